@@ -1,0 +1,6 @@
+add_library(molt_sdk INTERFACE)
+add_library(molt::sdk ALIAS molt_sdk)
+set_target_properties(molt_sdk PROPERTIES EXPORT_NAME sdk)
+target_include_directories(molt_sdk INTERFACE "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:include>")
+target_compile_features(molt_sdk INTERFACE cxx_std_20)
+target_link_libraries(molt_sdk INTERFACE Boost::headers fmt::fmt)

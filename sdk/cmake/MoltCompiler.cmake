@@ -1,0 +1,15 @@
+# Include this before project(). GCC before 13 miscompiles coroutines, so if nobody has chosen a compiler and the
+# default is such a GCC, this picks Clang.
+if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX} AND NOT CMAKE_TOOLCHAIN_FILE)
+  execute_process(COMMAND c++ -dumpversion OUTPUT_VARIABLE molt_default_version OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  if(NOT molt_default_version VERSION_GREATER_EQUAL 13)
+    find_program(MOLT_CLANGXX NAMES clang++-19 clang++)
+    if(MOLT_CLANGXX)
+      set(CMAKE_CXX_COMPILER "${MOLT_CLANGXX}" CACHE FILEPATH "The C++ compiler")
+      string(REPLACE "clang++" "clang" molt_clang "${MOLT_CLANGXX}")
+      if(NOT DEFINED CMAKE_C_COMPILER AND NOT DEFINED ENV{CC})
+        set(CMAKE_C_COMPILER "${molt_clang}" CACHE FILEPATH "The C compiler")
+      endif()
+    endif()
+  endif()
+endif()

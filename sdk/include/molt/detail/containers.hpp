@@ -1,0 +1,172 @@
+// Codecs for the standard containers. They match by shape, so that a module pays for no header it does not use.
+#pragma once
+
+#include <molt/detail/codec.hpp>
+
+namespace molt::detail {
+
+template <class T>
+void describe_wrapper(Schema& schema, std::string_view kind, std::string_view more = {}) {
+  schema.add("{");
+  schema.quote(kind);
+  schema.add(":");
+  Codec<T>::describe(schema);
+  schema.add(more);
+  schema.add("}");
+}
+
+template <class T>
+void read_item(Reader& in, T& item, std::size_t index) {
+  try {
+    read(in, item);
+  } catch (Misfit& misfit) {
+    misfit.path.insert(0, fmt::format("[{}]", index));
+    throw;
+  }
+}
+
+template <class C>
+void write_items(Writer& out, const C& items) {
+  const Writer::Nested nested(out);
+  out.array(items.size());
+  for (const auto& item : items) write<typename C::value_type>(out, item);
+}
+
+template <class T>
+struct Codec<std::optional<T>> {
+  static void write(Writer& out, const std::optional<T>& value) { value ? detail::write(out, *value) : out.nil(); }
+  static void read(Reader& in, std::optional<T>& value) {
+    in.nil() ? value.reset() : detail::read(in, value.emplace(T{}));
+  }
+  static void describe(Schema& schema) { describe_wrapper<T>(schema, "optional"); }
+};
+
+template <class T, std::size_t N>
+struct Codec<std::array<T, N>> {
+  static void write(Writer& out, const std::array<T, N>& items) { write_items(out, items); }
+  static void read(Reader& in, std::array<T, N>& items) {
+    const Reader::Nested nested(in);
+    const std::size_t count = in.array();
+    if (count > N) Reader::fail(fmt::format("{} items do not fit an array of {}", count, N));
+    for (std::size_t i = 0; i < count; ++i) read_item(in, items[i], i);
+  }
+  static void describe(Schema& schema) { describe_wrapper<T>(schema, "list", fmt::format(R"(,"size":{})", N)); }
+};
+
+template <class C>
+concept Sequence = !Named<C> && !requires { typename C::traits_type; } && requires(C items) { items.pop_back(); };
+
+template <class C>
+concept UniqueKeys = !Named<C> && requires { typename C::insert_return_type; };
+
+template <class C>
+concept Map = UniqueKeys<C> && requires { typename C::mapped_type; };
+
+template <Sequence C>
+struct Codec<C> {
+  using Item = typename C::value_type;
+  static constexpr std::string_view name = "list";
+  static void write(Writer& out, const C& items) { write_items(out, items); }
+  static void read(Reader& in, C& items) {
+    const Reader::Nested nested(in);
+    const std::size_t count = in.array();
+    items.clear();
+    // The count is only a claim until the items have been read.
+    if constexpr (requires { items.reserve(count); }) items.reserve(std::min(count, 65536 / sizeof(Item)));
+    for (std::size_t i = 0; i < count; ++i) {
+      Item item{};
+      read_item(in, item, i);
+      items.push_back(std::move(item));
+    }
+  }
+  static void describe(Schema& schema) { describe_wrapper<Item>(schema, name); }
+};
+
+template <UniqueKeys C>
+struct Codec<C> {
+  static constexpr std::string_view name = "set";
+  static void write(Writer& out, const C& items) { write_items(out, items); }
+  static void read(Reader& in, C& items) {
+    const Reader::Nested nested(in);
+    items.clear();
+    for (std::size_t i = 0, count = in.array(); i < count; ++i) {
+      typename C::value_type item{};
+      read_item(in, item, i);
+      items.insert(items.end(), std::move(item));
+    }
+  }
+  static void describe(Schema& schema) { describe_wrapper<typename C::value_type>(schema, name); }
+};
+
+/// A map with string keys is a MessagePack map. Any other is an array of pairs, since JSON has no such keys.
+template <Map C>
+struct Codec<C> {
+  using K = typename C::key_type;
+  using V = typename C::mapped_type;
+  static constexpr std::string_view name = "map";
+  static constexpr bool as_pairs = !std::same_as<K, std::string>;
+
+  static void write(Writer& out, const C& items) {
+    const Writer::Nested nested(out);
+    as_pairs ? out.array(items.size()) : out.map(items.size());
+    std::optional<Writer::Nested> in_pair;
+    if (as_pairs && !items.empty()) in_pair.emplace(out);
+    for (const auto& [key, value] : items) {
+      if (as_pairs) out.array(2);
+      detail::write(out, key);
+      detail::write(out, value);
+    }
+  }
+  static void read(Reader& in, C& items) {
+    const Reader::Nested nested(in);
+    items.clear();
+    for (std::size_t i = 0, count = as_pairs ? in.array() : in.map(); i < count; ++i) {
+      if (as_pairs && in.array() != 2) Reader::fail("expected a pair of key and value");
+      K key{};
+      read_item(in, key, i);
+      read_item(in, items.try_emplace(items.end(), std::move(key))->second, i);
+    }
+  }
+  static void describe(Schema& schema) {
+    Schema key{.text = R"(,"key":)", .open = schema.open};
+    Codec<K>::describe(key);
+    describe_wrapper<V>(schema, name, key.text);
+  }
+};
+
+/// A map of one entry, from the alternative's name to its value.
+template <class... T>
+struct Codec<std::variant<T...>> {
+  static constexpr bool names_differ() {
+    std::array<std::string_view, sizeof...(T)> names{Codec<T>::name...};
+    std::sort(names.begin(), names.end());
+    return std::adjacent_find(names.begin(), names.end()) == names.end();
+  }
+
+  static void write(Writer& out, const std::variant<T...>& value) {
+    static_assert(names_differ(), "molt: a variant's alternatives need different names; wrap them in structs");
+    const Writer::Nested nested(out);
+    out.map(1);
+    std::visit(
+        [&]<class Held>(const Held& held) {
+          out.string(Codec<Held>::name);
+          detail::write(out, held);
+        },
+        value);
+  }
+  static void read(Reader& in, std::variant<T...>& value) {
+    const Reader::Nested nested(in);
+    if (in.map() != 1) Reader::fail("expected a map that names one alternative");
+    const std::string_view given = in.string();
+    if (!((given == Codec<T>::name && (detail::read(in, value.template emplace<T>()), true)) || ...)) {
+      Reader::fail(fmt::format("'{:.64}' is not one of the alternatives", given));
+    }
+  }
+  static void describe(Schema& schema) {
+    schema.add(R"({"variant":{)");
+    ((schema.separate(), schema.quote(Codec<T>::name), schema.add(":"), Codec<T>::describe(schema)), ...);
+    schema.add("}}");
+  }
+};
+
+}  // namespace molt::detail
