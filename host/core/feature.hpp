@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace molt::host {
+
+class Commands;
+class Core;
+class Loader;
+struct Settings;
+
+/// What a feature is made from. Its constructor adds its extensions and commands; no service runs yet.
+struct FeatureParts {
+  Core& core;
+  Loader& loader;
+  Commands& commands;
+  const Settings& settings;
+};
+
+/// A part of a node that the core does not know, such as its sockets or its cluster.
+class Feature {
+ public:
+  /// One unlabelled series of /metrics. A name that ends in _total is a counter's.
+  struct Measure {
+    std::string name;
+    std::string help;
+    double value = 0;
+  };
+
+  /// Every service has ended by now, and the core's workers have stopped.
+  virtual ~Feature() = default;
+
+  /// The core runs, and the configured services are about to start. Throwing fails the node's start.
+  virtual void start() {}
+  /// The first step of a shutdown. Services still run, and must be able to finish what they have begun.
+  virtual void stop_accepting() {}
+  /// Any thread, and with every worker stuck.
+  [[nodiscard]] virtual std::vector<Measure> measures() { return {}; }
+};
+
+}  // namespace molt::host

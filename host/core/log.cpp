@@ -1,0 +1,40 @@
+#include "core/log.hpp"
+
+#include <molt/detail/printable.hpp>
+
+#include "core/core.hpp"
+
+namespace molt::host {
+
+void Log::write(Level level, ServiceId source, std::string_view text) {
+  if (level >= this->level()) write_always(level, source, text);
+}
+
+void Log::write_always(Level level, ServiceId source, std::string_view text) {
+  LogRecord record{std::chrono::system_clock::time_point(std::chrono::nanoseconds(core_.clock().wall())), level,
+                   source != 0 ? core_.label(source) : "molt", std::string(text.substr(0, longest_text))};
+  const ServiceId logger = core_.names().find("logger");
+  const auto post = [&] {
+    return core_.post(logger, {.type = detail::type_of<LogRecord>()}, detail::encode(record)).status;
+  };
+  // What a logger says of itself must not come back to it, or one that fails on each line would never stop.
+  const molt_status status = logger == source || logger == 0 ? MOLT_NO_SERVICE : post();
+  if (status == MOLT_MAILBOX_FULL) {
+    ++dropped_;
+    ++unreported_;
+  } else if (status != MOLT_OK) {
+    write_to_stderr(level, record.source, record.text);
+  } else if (unreported_ != 0 && core_.services().slot(logger)->mailbox.depth() < 16) {
+    const std::uint64_t count = unreported_.exchange(0);
+    record = {record.time, Level::warn, "molt",
+              fmt::format("{} log lines were dropped: the logger fell behind", count)};
+    if (count != 0 && post() != MOLT_OK) unreported_ += count;
+  }
+}
+
+void Log::write_to_stderr(Level level, std::string_view source, std::string_view text) {
+  const std::string_view word = detail::Codec<Level>::enumerators[static_cast<std::size_t>(level)].first;
+  std::fputs(fmt::format("{:<5} [{}] {}\n", word, detail::printable(source), detail::printable(text)).c_str(), stderr);
+}
+
+}  // namespace molt::host

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <shared_mutex>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/message.hpp"
+
+namespace molt::host {
+
+/// Lets a string_view look up a string.
+struct StringHash : std::hash<std::string_view> {
+  using is_transparent = void;
+};
+template <class T>
+using StringMap = std::unordered_map<std::string, T, StringHash, std::equal_to<>>;
+
+/// Who has which name on one node. Thread-safe.
+class Names {
+ public:
+  static constexpr const char* rule =
+      "1 to 128 characters, with no space, control character or '@', and no ':' at the start";
+  static bool is_valid(std::string_view name) noexcept;
+
+  /// Returns who has the name afterwards.
+  ServiceId claim(std::string_view name, ServiceId service);
+  void release(std::string_view name, ServiceId service);
+  std::vector<std::string> release_all(ServiceId service);
+
+  /// 0 for nobody.
+  [[nodiscard]] ServiceId find(std::string_view name) const;
+  /// Oldest first.
+  [[nodiscard]] std::vector<std::string> of(ServiceId service) const;
+  [[nodiscard]] std::string first_of(ServiceId service) const;
+  /// For a crash report: it neither waits nor allocates, and may give up.
+  void copy_first_of(ServiceId service, std::span<char> terminated) const noexcept;
+
+ private:
+  mutable std::shared_mutex mutex_;
+  StringMap<ServiceId> owners_;
+  std::unordered_map<ServiceId, std::vector<std::string>> names_;
+};
+
+}  // namespace molt::host

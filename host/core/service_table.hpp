@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+
+#include "core/context.hpp"
+
+namespace molt::host {
+
+/// From an id to its context, without a lock. An id is a slot's index and the number of times that the slot has been
+/// used; whether it is still current is for the mailbox to say.
+class ServiceTable {
+ public:
+  static constexpr unsigned index_bits = 24;
+
+  ServiceTable() = default;
+  ServiceTable(const ServiceTable&) = delete;
+  ServiceTable& operator=(const ServiceTable&) = delete;
+  ~ServiceTable() {
+    for (const auto& block : blocks_) delete block.load();
+  }
+
+  [[nodiscard]] Context* slot(ServiceId id) const noexcept {
+    const std::size_t index = id % (1U << index_bits);
+    Block* block = blocks_[index / block_size].load(std::memory_order_acquire);  // from reserve()'s release
+    return block != nullptr ? &(*block)[index % block_size] : nullptr;
+  }
+
+  /// An id that has never been used, or 0 when the table is full. `born` orders services by age.
+  ServiceId reserve(std::uint64_t& born) {
+    const std::lock_guard guard(mutex_);
+    if (free_.empty() && used_ + 1 == 1U << index_bits) return 0;
+    born = ++births_;
+    ++live_;
+    if (!free_.empty()) {
+      const ServiceId id = free_.back();
+      free_.pop_back();
+      return id;
+    }
+    if (slot(++used_) == nullptr) blocks_[used_ / block_size].store(new Block, std::memory_order_release);
+    return used_;
+  }
+
+  void recycle(ServiceId id) {
+    const std::lock_guard guard(mutex_);
+    --live_;
+    // A slot whose count would wrap is retired.
+    if (const ServiceId next = id + (1U << index_bits); next > id) free_.push_back(next);
+  }
+
+  /// Those whose instance is not yet released included.
+  [[nodiscard]] std::size_t live() const {
+    const std::lock_guard guard(mutex_);
+    return live_;
+  }
+
+  /// The ids in use just now.
+  [[nodiscard]] std::vector<ServiceId> ids() const {
+    std::unique_lock lock(mutex_);
+    const ServiceId last = used_;
+    lock.unlock();
+    std::vector<ServiceId> found;
+    for (ServiceId index = 1; index <= last; ++index) {
+      if (const ServiceId id = slot(index)->mailbox.owner(); id != 0) found.push_back(id);
+    }
+    return found;
+  }
+
+ private:
+  static constexpr std::size_t block_size = 1024;
+  using Block = std::array<Context, block_size>;
+
+  std::array<std::atomic<Block*>, (1U << index_bits) / block_size> blocks_{};
+  mutable std::mutex mutex_;
+  std::vector<ServiceId> free_;
+  ServiceId used_ = 0;
+  std::size_t live_ = 0;
+  std::uint64_t births_ = 0;
+};
+
+}  // namespace molt::host

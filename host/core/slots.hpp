@@ -1,0 +1,85 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace molt::host {
+
+/// Items that stay where they are, under ids that a stale copy cannot alias: an id is a slot's index, which no two
+/// live items share, and a 40-bit serial, which must come all the way round before it is seen again. Never 0.
+template <class T>
+class Slots {
+ public:
+  static constexpr unsigned index_bits = 24;
+  static constexpr std::uint32_t limit = (1U << index_bits) - 1;
+
+  struct Slot : T {
+    std::uint64_t id = 0;
+  };
+
+  explicit Slots(std::uint64_t first_serial = 0) noexcept : serial_(first_serial) {}
+  Slots(const Slots&) = delete;
+  Slots& operator=(const Slots&) = delete;
+  ~Slots() {
+    for (std::uint32_t index = 1; index <= used_; ++index) std::destroy_at(&at(index));
+    for (std::size_t i = 0; i < segments_.size(); ++i)
+      std::allocator<Slot>().deallocate(segments_[i], std::size_t{1} << i);
+  }
+
+  [[nodiscard]] std::uint32_t size() const noexcept { return size_; }
+
+  /// A slot that holds whatever its last item left, or null at the limit.
+  [[gnu::always_inline]] Slot* add() {
+    if (free_ == 0 && !grow()) return nullptr;
+    Slot& slot = at(free_);
+    const std::uint32_t index = std::exchange(free_, static_cast<std::uint32_t>(slot.id >> index_bits));
+    slot.id = (serial_++ << index_bits) | index;
+    ++size_;
+    return &slot;
+  }
+
+  [[nodiscard]] Slot* find(std::uint64_t id) const noexcept {
+    const auto index = static_cast<std::uint32_t>(id & limit);
+    return index != 0 && index <= used_ && at(index).id == id ? &at(index) : nullptr;
+  }
+
+  /// A free slot's id has no index, and in place of its serial the next free slot.
+  void remove(Slot& slot) noexcept {
+    const auto index = static_cast<std::uint32_t>(slot.id & limit);
+    slot.id = std::uint64_t{std::exchange(free_, index)} << index_bits;
+    --size_;
+  }
+
+  template <class Visit>
+  void each(Visit visit) const {
+    for (std::uint32_t index = 1; index <= used_; ++index) {
+      if ((at(index).id & limit) != 0) visit(at(index));
+    }
+  }
+
+ private:
+  /// Segment n holds the indexes from 2^n, so nothing moves and nothing is touched before it is used.
+  [[nodiscard]] Slot& at(std::uint32_t index) const noexcept {
+    const auto segment = static_cast<unsigned>(31 - std::countl_zero(index));
+    return segments_[segment][index - (1U << segment)];
+  }
+
+  [[gnu::noinline]] bool grow() {
+    if (used_ == limit) return false;
+    if (std::has_single_bit(used_ + 1)) segments_.push_back(std::allocator<Slot>().allocate(used_ + 1));
+    free_ = ++used_;
+    std::construct_at(&at(free_));
+    return true;
+  }
+
+  std::vector<Slot*> segments_;
+  std::uint64_t serial_;
+  std::uint32_t used_ = 0;
+  std::uint32_t size_ = 0;
+  std::uint32_t free_ = 0;
+};
+
+}  // namespace molt::host

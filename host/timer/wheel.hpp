@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "core/alarm.hpp"
+
+namespace molt::host {
+
+/// A hierarchical timer wheel: 256 slots of one tick, and four levels of 64 slots, each slot as wide as the whole
+/// level below. An alarm sits at the lowest level that reaches it, and drops down when the tick count carries into
+/// its slot. One that is further off than the top level reaches stays there for another round. Ticks may wrap.
+/// Not thread-safe.
+class Wheel {
+ public:
+  explicit Wheel(std::uint64_t now) noexcept : now_(now) {}
+  Wheel(const Wheel&) = delete;
+  Wheel& operator=(const Wheel&) = delete;
+  ~Wheel() = default;
+
+  [[nodiscard]] std::uint64_t now() const noexcept { return now_; }
+
+  /// An alarm for a tick that has passed is due at the next.
+  void add(Alarm& alarm, std::uint64_t tick) noexcept;
+  /// Does nothing to one that is not armed.
+  static void remove(Alarm& alarm) noexcept;
+
+  /// How many ticks until an alarm is due or has to drop down, if there is any alarm.
+  [[nodiscard]] std::optional<std::uint64_t> ticks_to_next() const noexcept;
+
+  /// Moves on towards `tick`, and returns the next alarm that is due by then, disarmed; or null on getting there.
+  /// Alarms of one tick come in the order in which they were added.
+  Alarm* pop_due(std::uint64_t tick) noexcept;
+
+ private:
+  static constexpr unsigned near_bits = 8;
+  static constexpr unsigned level_bits = 6;
+  static constexpr unsigned levels = 4;
+
+  static constexpr unsigned shift(unsigned level) { return near_bits + (level * level_bits); }
+  static void link(Alarm*& head, Alarm& alarm) noexcept;
+  static void reverse_into(Alarm*& from, Alarm*& into) noexcept;
+  void place(Alarm& alarm) noexcept;
+  void enter_tick() noexcept;
+
+  std::uint64_t now_;
+  /// Slots are newest first; this is oldest first.
+  Alarm* due_ = nullptr;
+  std::array<Alarm*, 1U << near_bits> near_{};
+  std::array<std::array<Alarm*, 1U << level_bits>, levels> far_{};
+};
+
+}  // namespace molt::host
