@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace molt::host {
+
+using Folders = std::vector<std::filesystem::path>;
+
+/// Where the standard modules are, going by where this program is: in a build tree or an installation.
+Folders standard_folders();
+/// The names of the modules in these folders, sorted.
+std::vector<std::string> modules_in(const Folders& folders);
+/// The file of the module so named, in the first folder that has one. Throws if there is none, or it is unsafe.
+std::filesystem::path find_module(const Folders& folders, std::string_view name);
+/// Throws if anyone at all could put code there.
+void refuse_if_world_writable(const std::filesystem::path& path);
+bool is_module_name(std::string_view name);
+
+}  // namespace molt::host

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace molt::host {
+
+/// The shape of an encoded value, as a module describes it.
+struct Type {
+  /// A scalar's word, such as "i32", or one of struct, ref, enum, variant, optional, list, set, map and reply.
+  std::string kind;
+  /// Of a struct, or of the enclosing struct that a ref stands for.
+  std::string name;
+  /// What it is called among its parent's members.
+  std::string label;
+  /// Fields, enumerators or alternatives; or the item, and then a map's key.
+  std::vector<Type> members;
+  /// The most items that a list holds.
+  std::optional<std::size_t> size;
+
+  /// Throws if the text is no schema.
+  static Type parse(std::string_view json);
+
+  [[nodiscard]] const Type* member(std::string_view wanted) const;
+  [[nodiscard]] std::vector<std::string> labels() const;
+  [[nodiscard]] bool is_integer() const { return (kind[0] == 'i' || kind[0] == 'u') && kind.size() <= 3; }
+  [[nodiscard]] bool is_float() const { return kind == "f32" || kind == "f64"; }
+  /// Of a number.
+  [[nodiscard]] int bits() const { return std::stoi(kind.substr(1)); }
+  /// For people: "list<{x: f32, y: f32}>".
+  [[nodiscard]] std::string text() const;
+};
+
+struct ModuleSchema {
+  struct Message {
+    Type type;
+    Type reply;
+  };
+  /// An older state that this build migrates from and, if `saves`, back to.
+  struct Earlier {
+    Type state;
+    bool saves = false;
+  };
+
+  static ModuleSchema parse(std::string_view json);
+
+  std::map<std::string, Message, std::less<>> messages;
+  Type config{.kind = "struct"};
+  Type state{.kind = "struct"};
+  std::uint32_t state_version = 1;
+  std::map<std::uint32_t, Earlier> earlier;
+  /// Its services have data besides config, state and transient.
+  bool other_members = false;
+};
+
+}  // namespace molt::host
