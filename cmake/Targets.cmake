@@ -1,0 +1,74 @@
+# How molt's own targets are built. Each library and test suite is one translation unit, because parsing headers is
+# most of the build and of the lint.
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG") # line tables, for stall and crash reports
+set(MOLT_MODULE_DIR "${PROJECT_BINARY_DIR}/modules")
+add_link_options(LINKER:--as-needed)
+
+if(MOLT_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1 -D_GLIBCXX_ASSERTIONS")
+  add_compile_options(-fsanitize=${MOLT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(MOLT_SANITIZED)
+  add_link_options(-fsanitize=${MOLT_SANITIZE})
+endif()
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wimplicit-fallthrough
+                    -Wno-missing-field-initializers "$<$<COMPILE_LANGUAGE:CXX>:-Wnon-virtual-dtor>"
+                    $<$<BOOL:${MOLT_WERROR}>:-Werror>)
+
+# Every folder below `parent` that has a CMakeLists.txt.
+function(molt_add_folders parent)
+  file(GLOB lists CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/${parent}/*/CMakeLists.txt")
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory("${folder}")
+  endforeach()
+endfunction()
+
+function(molt_for_tests_only target)
+  set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+  add_dependencies(molt_tests ${target})
+endfunction()
+
+# A module of this project. STANDARD ones are installed. A test's goes to its own FOLDER below the build's fixtures/,
+# so that several builds of one module can exist; AS is then its name, if that is not the target's.
+function(molt_own_module target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg STANDARD "FOLDER;AS" "SOURCES;LIBRARIES;DEFINES")
+  if(arg_FOLDER)
+    set(MOLT_MODULE_DIR "${PROJECT_BINARY_DIR}/fixtures/${arg_FOLDER}")
+  endif()
+  molt_add_module(${target} ${arg_SOURCES})
+  target_link_libraries(${target} PRIVATE ${arg_LIBRARIES})
+  target_compile_definitions(${target} PRIVATE ${arg_DEFINES})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON DEFINE_SYMBOL "")
+  if(arg_AS)
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${arg_AS})
+  endif()
+  if(arg_FOLDER AND NOT arg_FOLDER MATCHES "^bench")
+    target_compile_options(${target} PRIVATE -O0)
+    molt_for_tests_only(${target})
+  endif()
+  if(arg_STANDARD)
+    install(TARGETS ${target} LIBRARY DESTINATION lib/molt/modules)
+  endif()
+endfunction()
+
+# One folder of host/, as a part of the host library.
+function(molt_host_part name)
+  file(GLOB sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/*.cpp")
+  add_library(molt_${name} OBJECT ${sources})
+  target_include_directories(molt_${name} PRIVATE "${PROJECT_SOURCE_DIR}/host")
+  target_link_libraries(molt_${name} PRIVATE molt::sdk ${ARGN})
+  set_target_properties(molt_${name} PROPERTIES UNITY_BUILD ON)
+  target_sources(molt_host PRIVATE $<TARGET_OBJECTS:molt_${name}>)
+  target_link_libraries(molt_host PUBLIC ${ARGN})
+endfunction()

@@ -1,0 +1,1 @@
+molt_own_module(counter SOURCES counter.cpp)

@@ -1,0 +1,185 @@
+#include "admin/commands.hpp"
+
+#include "core/log.hpp"
+#include "schema/json.hpp"
+#include "schema/words.hpp"
+
+namespace molt::host {
+namespace {
+
+constexpr std::string_view blanks = " \t\r\n";
+
+/// Where the JSON value that `text` starts with ends, or the end of the text if it does not.
+std::size_t json_length(std::string_view text) {
+  std::size_t depth = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '"') in_string = !in_string;
+    if (in_string) {
+      at += text[at] == '\\' ? 1 : 0;
+      continue;
+    }
+    depth += text[at] == '{' || text[at] == '[' ? 1 : 0;
+    depth -= text[at] == '}' || text[at] == ']' ? 1 : 0;
+    if (depth == 0) return at + 1;
+  }
+  return text.size();
+}
+
+struct Grammar {
+  explicit Grammar(std::string_view usage) {
+    std::string* last_option = nullptr;
+    for (std::size_t start = usage.find(' '); start != std::string_view::npos; start = usage.find(' ', start + 1)) {
+      const std::string_view word = usage.substr(start + 1, usage.find(' ', start + 1) - start - 1);
+      std::string bare(word);
+      std::erase_if(bare, [](char c) { return c == '[' || c == ']' || c == '.'; });
+      if (bare.starts_with("--")) {
+        last_option = word.ends_with(']') ? nullptr : &options[bare];
+        options.try_emplace(bare);
+      } else if (last_option != nullptr) {
+        *std::exchange(last_option, nullptr) = word;
+      } else {
+        placeholders.push_back(bare);
+        required += word.starts_with('[') ? 0 : 1;
+        takes_rest = word.find("...") != std::string_view::npos;
+      }
+    }
+  }
+
+  Words placeholders;
+  std::size_t required = 0;
+  bool takes_rest = false;
+  /// Each option's placeholder as written, or nothing for a flag.
+  std::map<std::string, std::string> options;
+};
+
+void match(const Command& command, Request& request) {
+  const Grammar grammar(command.usage);
+  const auto wrong = [&](const std::string& cause) {
+    return Error(usage_error, fmt::format("{}; usage: {}", cause, command.usage));
+  };
+  std::size_t filled = 0;
+  for (auto word = request.words.begin() + 1; word != request.words.end(); ++word) {
+    if (grammar.takes_rest && filled + 1 == grammar.placeholders.size()) {
+      request.values[grammar.placeholders[filled++]].assign(word, request.words.end());
+      break;
+    }
+    if (!word->starts_with("--")) {
+      if (filled == grammar.placeholders.size()) throw wrong(fmt::format("'{:.64}' is one word too many", *word));
+      request.values[grammar.placeholders[filled++]] = {*word};
+      continue;
+    }
+    const std::size_t equals = word->find('=');
+    const auto option = grammar.options.find(word->substr(0, equals));
+    if (option == grammar.options.end()) throw wrong(fmt::format("unknown option {:.64}", *word));
+    const auto& [name, placeholder] = *option;
+    if (request.has(name) && !placeholder.ends_with("...")) throw wrong(name + " is given twice");
+    if (equals != std::string::npos) {
+      if (placeholder.empty()) throw wrong(name + " takes no value");
+      request.values[name].push_back(word->substr(equals + 1));
+    } else {
+      if (!placeholder.empty() && ++word == request.words.end()) throw wrong(name + " needs a value");
+      request.values[name].push_back(placeholder.empty() ? "" : *word);
+    }
+  }
+  if (filled < grammar.required) throw wrong(grammar.placeholders[filled] + " is missing");
+}
+
+}  // namespace
+
+Words split_words(std::string_view line) {
+  Words words;
+  for (std::size_t start = 0; (start = line.find_first_not_of(blanks)) != std::string_view::npos;) {
+    line.remove_prefix(start);
+    if (words.empty() && line[0] == '[') {
+      const Json list = parse_json(line);
+      if (!std::all_of(list.begin(), list.end(), std::mem_fn(&Json::is_string)))
+        throw Error(usage_error, "a command in JSON is an array of strings");
+      return list.get<Words>();
+    }
+    if (line[0] == '\'') {
+      const std::size_t end = line.find('\'', 1);
+      if (end == std::string_view::npos) throw Error(usage_error, "a quote is not closed");
+      words.emplace_back(line.substr(1, end - 1));
+      line.remove_prefix(end + 1);
+    } else {
+      const bool is_json = line[0] == '{' || line[0] == '[' || line[0] == '"';
+      line.remove_prefix(
+          words.emplace_back(line.substr(0, is_json ? json_length(line) : line.find_first_of(blanks))).size());
+    }
+  }
+  return words;
+}
+
+std::string Request::get(std::string_view key, std::string_view otherwise) const {
+  const auto found = values.find(key);
+  return found != values.end() ? found->second.front() : std::string(otherwise);
+}
+
+Words Request::all(std::string_view key) const {
+  const auto found = values.find(key);
+  return found != values.end() ? found->second : Words();
+}
+
+Nanos Request::duration(std::string_view key, Nanos otherwise) const {
+  if (!has(key)) return otherwise;
+  const Nanos given = parse_duration(get(key)).value_or(0);
+  if (given == 0)
+    throw Error(usage_error,
+                fmt::format("{} needs a duration above zero with its unit, such as 5s, not '{:.64}'", key, get(key)));
+  return given;
+}
+
+PartialFailure::PartialFailure(std::string_view text, Json report)
+    : Error(molt_status_code(MOLT_REFUSED), text), result(std::make_shared<Json>(std::move(report))) {}
+
+Commands::Commands(Log& log) : log_(log) {
+  add({"help [COMMAND]", "List the commands", [this](const Request& request) {
+         Json rows = Json::array();
+         for (const auto& [name, command] : commands_) {
+           if (request.get("COMMAND", name) == name)
+             rows.push_back({{"command", command.usage}, {"purpose", command.summary}});
+         }
+         if (rows.empty()) throw Error(usage_error, fmt::format("unknown command '{:.64}'", request.get("COMMAND")));
+         return rows;
+       }});
+}
+
+void Commands::add(Command command) {
+  const std::string name = command.usage.substr(0, command.usage.find(' '));
+  commands_[name] = std::move(command);
+}
+
+Json Commands::run(const Words& words, const std::string& client, const Progress& progress) const {
+  const std::string name = words.empty() ? "" : lower_case(words.front());
+  const auto found = commands_.find(name);
+  if (found == commands_.end()) {
+    Words names;
+    for (const auto& [known, command] : commands_) names.push_back(known);
+    throw Error(usage_error, fmt::format("unknown command '{:.64}'{}", name, suggestion(name, names)));
+  }
+  Request request{words, client, progress, {}};
+  match(found->second, request);
+  if (found->second.changes) {
+    // A message's or a config's JSON may hold a password.
+    Words shown = words;
+    for (std::string& word : shown)
+      word = word.find('{') != std::string::npos ? word.substr(0, word.find('{')) + "{...}" : word.substr(0, 200);
+    log_.write_always(Level::info, 0, fmt::format("admin ({}): {}", client, fmt::join(shown, " ")));
+  }
+  return found->second.run(request);
+}
+
+Json Commands::respond(const Words& words, const std::string& client, const Progress& progress) const {
+  try {
+    return {{"ok", true}, {"result", run(words, client, progress)}};
+  } catch (const PartialFailure& error) {
+    return {{"ok", false}, {"code", error.code()}, {"error", error.text()}, {"result", *error.result}};
+  } catch (const Error& error) {
+    return {{"ok", false}, {"code", error.code()}, {"error", error.text()}};
+  } catch (const std::exception& error) {
+    return {{"ok", false}, {"code", molt_status_code(MOLT_REFUSED)}, {"error", error.what()}};
+  }
+}
+
+}  // namespace molt::host

@@ -1,0 +1,25 @@
+find_package(CLI11 REQUIRED)
+find_library(MOLT_EDIT edit REQUIRED)
+find_library(MOLT_CURSES ncursesw REQUIRED)
+find_library(MOLT_TINFO tinfo REQUIRED)
+find_library(MOLT_SYSTEMD systemd REQUIRED)
+
+# The files of `molt new` are compiled in.
+file(GLOB template CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/sdk/template/*")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${template})
+foreach(file IN LISTS template)
+  cmake_path(GET file FILENAME name)
+  file(READ "${file}" text)
+  string(APPEND entries "{\"${name}\", R\"molt(${text})molt\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT cli/project_template.hpp @ONLY CONTENT
+     "#pragma once\n#include <utility>\ninline constexpr std::pair<const char*, const char*> project_template[] = {\n@entries@};\n")
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(molt ${sources})
+set_target_properties(molt PROPERTIES UNITY_BUILD ON)
+target_include_directories(molt SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_definitions(molt PRIVATE MOLT_VERSION="${PROJECT_VERSION}")
+target_compile_options(molt PRIVATE $<$<NOT:$<BOOL:${MOLT_SANITIZE}>>:-O1>)
+target_link_libraries(molt PRIVATE molt_host CLI11::CLI11 ${MOLT_EDIT} ${MOLT_CURSES} ${MOLT_TINFO} ${MOLT_SYSTEMD})
+install(TARGETS molt RUNTIME DESTINATION bin)

@@ -1,0 +1,53 @@
+// `molt check` and `molt inspect`: what can be said without running a node.
+#include "admin/standard_commands.hpp"
+#include "cli/cli.hpp"
+#include "cli/render.hpp"
+#include "config/node_file.hpp"
+#include "core/files.hpp"
+#include "loader/probe.hpp"
+#include "schema/json.hpp"
+
+namespace molt::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Tries a private copy, as a node would, so that the two agree about $ORIGIN.
+host::Probed probe_file(const fs::path& file, const std::string& expected_name) try {
+  const std::string bytes = host::read_file(file, host::largest_module);
+  std::string folder = fs::temp_directory_path() / "molt-XXXXXX";
+  host::checked(mkdtemp(folder.data()) != nullptr ? 0 : -1, "cannot make " + folder);
+  const std::unique_ptr<std::string, void (*)(std::string*)> remover(&folder,
+                                                                     [](std::string* path) { fs::remove_all(*path); });
+  host::write_file(folder / file.filename(), bytes);
+  host::Probed probed = host::probe(folder / file.filename(), bytes);
+  if (!expected_name.empty()) host::check_name(probed, expected_name);
+  return probed;
+} catch (const std::exception& error) {
+  throw detail::make_error(MOLT_REFUSED, fmt::format("cannot load {}: {}", file.string(), error.what()));
+}
+
+}  // namespace
+
+int check(const std::string& config) {
+  const host::NodeFile file(config);
+  const host::Folders folders = file.module_folders();
+  std::ranges::for_each(folders, host::refuse_if_world_writable);
+  std::map<std::string, host::Type> known;
+  const auto services = file.services([&](const std::string& module) {
+    if (!known.contains(module)) known[module] = probe_file(host::find_module(folders, module), module).schema.config;
+    return known[module];
+  });
+  const std::size_t listed = services.size() - 1;
+  fmt::print("ok: node {}, {} service{}\n", file.settings().node.name, listed, listed == 1 ? "" : "s");
+  return 0;
+}
+
+int inspect(const std::string& file, bool json) {
+  const host::Probed probed = probe_file(file, {});
+  const host::Json description = host::describe_module(probed.name, probed.build_id, probed.schema);
+  fmt::print("{}", json ? host::dump_json(description) + "\n" : render(description));
+  return 0;
+}
+
+}  // namespace molt::cli

@@ -1,0 +1,1 @@
+molt_host_part(config nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)

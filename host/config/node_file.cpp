@@ -1,0 +1,181 @@
+#include "config/node_file.hpp"
+
+#include <sched.h>
+
+#include <set>
+
+#include "config/document.hpp"
+#include "core/names.hpp"
+#include "schema/words.hpp"
+
+namespace molt::host {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+/// The keys of `[log]` that are the node's. The others are the logger's config.
+struct LogKeys {
+  Level level = Level::info;
+  std::string module = "logger";
+};
+MOLT_STRUCT(LogKeys, level, module)
+
+std::string encode_at(const Document& document, Document::Path at, const Json& json, const Type& type) {
+  try {
+    return encode_json(json, type, Source::file);
+  } catch (const BadInput& bad) {
+    at.insert(at.end(), bad.path.begin(), bad.path.end());
+    document.reject(at, bad.cause);
+  }
+}
+
+template <class T>
+T read_at(const Document& document, const Document::Path& at, const Json& json) {
+  return detail::decode<T>(encode_at(document, at, json, Type::parse(detail::schema_of<T>())));
+}
+
+std::uint32_t usable_cpus() {
+  cpu_set_t cpus;
+  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? static_cast<std::uint32_t>(CPU_COUNT(&cpus)) : 1;
+}
+
+}  // namespace
+
+NodeFile::NodeFile(const fs::path& file) : NodeFile(file, {}) {}
+
+AdminSettings NodeFile::read_admin(const fs::path& file) { return NodeFile(file, {"node", "admin"}).settings().admin; }
+
+NodeFile::NodeFile(const fs::path& file, const std::vector<std::string>& only)
+    : path_(fs::absolute(file)), document_(std::make_shared<Document>(file, only)) {
+  Json root = document_->root;
+  const Json log = root.value("log", Json::object());
+  if (!log.is_object()) document_->reject({"log"}, "expected a table");
+  if (root.contains("service") && !root["service"].is_array())
+    document_->reject({"service"}, "write [[service]], with two brackets");
+  root.erase("log");
+  settings_ = read_at<Settings>(*document_, {}, root);
+
+  Json own = Json::object();
+  for (const char* key : {"level", "module"}) {
+    if (log.contains(key)) own[key] = log[key];
+  }
+  const auto keys = read_at<LogKeys>(*document_, {"log"}, own);
+  settings_.log = keys.level;
+  logger_ = keys.module;
+  settings_.node.workers = settings_.node.workers.value_or(usable_cpus());
+  anchor_paths();
+  check();
+}
+
+void NodeFile::anchor_paths() {
+  // A modules folder may be a symlink that a deployment switches, so only the file's own folder is resolved.
+  const fs::path base = fs::canonical(path_.parent_path());
+  const auto tidy = [&](std::string& path) {
+    if (!path.empty()) path = (base / path).lexically_normal();
+  };
+  if (settings_.admin.socket.empty()) settings_.admin.socket = fs::path(settings_.node.run_dir) / "admin.sock";
+  for (std::string* path :
+       {&settings_.node.run_dir, &settings_.admin.socket, &settings_.admin.certificate, &settings_.admin.key})
+    tidy(*path);
+  for (std::string& folder : settings_.node.modules) tidy(folder);
+}
+
+void NodeFile::check() const {
+  using namespace std::chrono_literals;
+  Document::Path table{"node"};
+  const auto require = [&](bool holds, const char* key, std::string_view rule) {
+    if (holds) return;
+    Document::Path path = table;
+    path.emplace_back(key);
+    document_->reject(path, rule);
+  };
+  const auto positive = [&]<class T>(const char* key, const T& value) {
+    require(value > T{}, key, "it must be more than zero");
+  };
+  const auto check_policy = [&](const Policy& policy) {
+    positive("mailbox_messages", policy.mailbox_messages);
+    positive("mailbox_bytes", policy.mailbox_bytes);
+    positive("max_in_flight", policy.max_in_flight);
+    positive("start_timeout", policy.start_timeout);
+    positive("stop_timeout", policy.stop_timeout);
+  };
+
+  const NodeSettings& node = settings_.node;
+  require(is_module_name(node.name), "name", "use 1 to 64 letters, digits, '_' and '-'");
+  require(node.workers >= 1U && node.workers <= 1024U, "workers", "it must be from 1 to 1024");
+  require(node.offload_threads >= 1 && node.offload_threads <= 1024, "offload_threads", "it must be from 1 to 1024");
+  require(node.tick >= 10us && node.tick <= 1s, "tick", "it must be from 10us to 1s");
+  require(node.max_message >= 1024 && node.max_message <= 1U << 30U, "max_message", "it must be from 1KiB to 1GiB");
+  require(!node.run_dir.empty(), "run_dir", "it cannot be empty");
+  positive("call_timeout", node.call_timeout);
+  positive("shutdown_timeout", node.shutdown_timeout);
+  positive("stall_after", node.stall_after);
+  check_policy(policy_of(node));
+
+  table = {"admin"};
+  const AdminSettings& admin = settings_.admin;
+  require(admin.listen.empty() || admin.token.size() >= 16, "token",
+          "admin over TCP needs a token of at least 16 characters");
+  require(admin.certificate.empty() == admin.key.empty(), "key", "TLS needs both a certificate and a key");
+
+  std::set<std::string> names;
+  for (std::size_t i = 0; i < settings_.service.size(); ++i) {
+    const ServiceSettings& service = settings_.service[i];
+    table = {"service", std::to_string(i)};
+    require(!service.module.empty(), "module", "a service needs a module");
+    require(service.name != "logger", "name", "the logger starts by itself; set it up under [log]");
+    require(service.name.empty() || Names::is_valid(service.name), "name", fmt::format("use {}", Names::rule));
+    require(service.name.empty() || names.insert(service.name).second, "name",
+            fmt::format("another service is already named '{}'", service.name));
+    positive("restart_window", service.restart_window);
+    check_policy(policy_of(node, service));
+  }
+}
+
+std::vector<ServiceSettings> NodeFile::services(const ConfigTypes& config_type) const {
+  const auto type_at = [&](const Document::Path& path, const std::string& module) {
+    try {
+      return config_type(module);
+    } catch (const Error& error) {
+      document_->reject(path, error.text());
+    }
+  };
+
+  Json log = document_->root.value("log", Json::object());
+  log.erase("level");
+  log.erase("module");
+  Type log_type = type_at({"log", "module"}, logger_);
+  for (const char* own : {"level", "module"})
+    log_type.members.push_back({.kind = "string", .label = own});  // for suggestions
+  std::vector<ServiceSettings> all{{.module = logger_,
+                                    .name = "logger",
+                                    .config = Value::from_encoded(encode_at(*document_, {"log"}, log, log_type))}};
+
+  for (std::size_t i = 0; i < settings_.service.size(); ++i) {
+    ServiceSettings& service = all.emplace_back(settings_.service[i]);
+    const Type type = type_at({"service", std::to_string(i), "module"}, service.module);
+    const Json config = document_->root["service"][i].value("config", Json::object());
+    service.config = Value::from_encoded(encode_at(*document_, {"service", std::to_string(i), "config"}, config, type));
+  }
+  return all;
+}
+
+Folders NodeFile::module_folders() const {
+  Folders folders(settings_.node.modules.begin(), settings_.node.modules.end());
+  for (const fs::path& standard : standard_folders()) {
+    if (std::ranges::find(folders, standard) == folders.end()) folders.push_back(standard);
+  }
+  return folders;
+}
+
+Policy policy_of(const NodeSettings& node, const ServiceSettings& service) {
+  return {.mailbox_messages = service.mailbox_messages.value_or(node.mailbox_messages),
+          .mailbox_bytes = service.mailbox_bytes.value_or(node.mailbox_bytes),
+          .max_in_flight = service.max_in_flight.value_or(node.max_in_flight),
+          .exceptions_are_fatal = service.on_exception == OnException::fatal,
+          .start_timeout = service.start_timeout.value_or(node.start_timeout).count(),
+          .stop_timeout = service.stop_timeout.value_or(node.stop_timeout).count()};
+}
+
+}  // namespace molt::host

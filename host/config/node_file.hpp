@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+
+#include "config/settings.hpp"
+#include "loader/folders.hpp"
+#include "schema/schema.hpp"
+
+namespace molt::host {
+
+class Document;
+
+/// A node's TOML file, read and checked. Whatever is wrong with it throws, naming the file and the line.
+class NodeFile {
+ public:
+  /// Gives the type of a module's config, or throws if there is no such module.
+  using ConfigTypes = std::function<Type(const std::string& module)>;
+
+  explicit NodeFile(const std::filesystem::path& file);
+  /// Reads no more than a client needs to find the node.
+  static AdminSettings read_admin(const std::filesystem::path& file);
+
+  /// The node's own paths in it are absolute. The services' configs are not yet checked.
+  [[nodiscard]] const Settings& settings() const noexcept { return settings_; }
+  /// The services to start, the logger first, each with its config encoded for its module.
+  [[nodiscard]] std::vector<ServiceSettings> services(const ConfigTypes& config_type) const;
+
+  [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
+  /// Those listed, and then that of the standard modules.
+  [[nodiscard]] Folders module_folders() const;
+
+ private:
+  NodeFile(const std::filesystem::path& file, const std::vector<std::string>& only);
+  void check() const;
+  void anchor_paths();
+
+  std::filesystem::path path_;
+  std::shared_ptr<Document> document_;
+  std::string logger_ = "logger";
+  Settings settings_;
+};
+
+/// The node's limits, with the service's own in their place.
+Policy policy_of(const NodeSettings& node, const ServiceSettings& service = {});
+
+}  // namespace molt::host

@@ -1,0 +1,3 @@
+find_library(MOLT_CIVETWEB civetweb REQUIRED)
+find_library(MOLT_PROMETHEUS prometheus-cpp-core REQUIRED)
+molt_host_part(node nlohmann_json::nlohmann_json ${MOLT_CIVETWEB} ${MOLT_PROMETHEUS})

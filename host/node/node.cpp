@@ -1,0 +1,187 @@
+#include "node/node.hpp"
+
+#include <csignal>
+
+#include "admin/server.hpp"
+#include "admin/standard_commands.hpp"
+#include "node/crash.hpp"
+#include "node/features.hpp"
+#include "node/metrics.hpp"
+#include "node/monitor.hpp"
+#include "node/supervisor.hpp"
+#include "node/watcher.hpp"
+#include "schema/json.hpp"
+#include "timer/ticker.hpp"
+
+namespace molt::host {
+namespace {
+
+using Flat = std::map<std::string, Json>;
+
+/// Tables and their values alike, by dotted key.
+void flatten(const Json& json, const std::string& key, Flat& flat) {
+  flat[key] = json;
+  if (!json.is_object()) return;
+  for (const auto& [inner, value] : json.items()) flatten(value, key + "." + inner, flat);
+}
+
+Flat flat_settings(const Settings& settings, std::initializer_list<const char*> tables) {
+  const Json all = decode_to_json(detail::encode(settings));
+  Flat flat;
+  for (const char* table : tables) flatten(all[table], table, flat);
+  return flat;
+}
+
+CoreOptions core_options(const Settings& settings) {
+  const NodeSettings& node = settings.node;
+  CoreOptions options{node.name,
+                      node.workers.value_or(1),
+                      node.offload_threads,
+                      node.call_timeout.count(),
+                      node.max_message,
+                      policy_of(node),
+                      {}};
+  // Not [admin] or [cluster], which hold secrets.
+  for (const auto& [key, value] : flat_settings(settings, {"node", "settings"}))
+    options.settings[key] = encode_json(value, {.kind = "any"}, Source::command);
+  return options;
+}
+
+/// The keys that differ, of those that a running node cannot change.
+std::vector<std::string> keys_needing_restart(const Settings& running, const Settings& wanted) {
+  const std::initializer_list<const char*> tables{"node", "admin", "metrics", "cluster", "settings"};
+  Flat before = flat_settings(running, tables);
+  Flat after = flat_settings(wanted, tables);
+  for (const auto& [key, value] : after) before.try_emplace(key);
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : before) {
+    if (!value.is_object() && !after[key].is_object() && value != after[key]) keys.push_back(key);
+  }
+  return keys;
+}
+
+}  // namespace
+
+Node::Node(NodeFile file)
+    : file_(std::move(file)),
+      core_(std::make_unique<Core>(core_options(settings()))),
+      run_dir_(settings().node.run_dir, core_->node_id()),
+      ticker_(std::make_unique<Ticker>(*core_, settings().node.tick.count())),
+      loader_(std::make_unique<Loader>(*core_, file_.module_folders(), run_dir_.copies())),
+      commands_(core_->log()),
+      file_level_(settings().log) {
+  std::signal(SIGPIPE, SIG_IGN);  // a peer that has gone is an error of that write, not the end of the process
+  core_->log().set_level(settings().log);
+  supervisor_ =
+      std::make_unique<Supervisor>(*core_, settings().node, [this](const std::string& why) { request_stop(why); });
+  add_service_commands(commands_, *core_, *loader_);
+  add_module_commands(commands_, *core_, *loader_);
+  add_commands();
+  features_ = make_features({*core_, *loader_, commands_, settings()});
+  core_->start(*ticker_, *loader_, prepare_thread_for_crash);
+  monitor_ = std::make_unique<Monitor>(*core_, settings().node.stall_after.count());
+}
+
+Node::~Node() {
+  supervisor_->retire();
+  metrics_.reset();
+  watcher_.reset();
+  loader_->stop();
+  core_->end_services();
+  admin_.reset();
+  monitor_.reset();
+  core_->stop();
+  supervisor_.reset();
+  while (!features_.empty()) features_.pop_back();
+}
+
+void Node::start() {
+  admin_ = std::make_unique<AdminServer>(commands_, core_->log(), settings().admin);
+  if (!settings().metrics.listen.empty()) metrics_ = std::make_unique<MetricsServer>(*this, settings().metrics.listen);
+  // Before any module is loaded, so that no change to one is missed.
+  if (settings().node.watch != Watch::off)
+    watcher_ = std::make_unique<Watcher>(*core_, *loader_, settings().node.watch);
+  const std::vector<ServiceSettings> services =
+      file_.services([&](const std::string& module) { return loader_->ensure_loaded(module)->schema.config; });
+  supervisor_->start({services.front()}, stopping_);
+  for (const std::unique_ptr<Feature>& feature : features_) feature->start();
+  supervisor_->start({services.begin() + 1, services.end()}, stopping_);
+  started_ = true;
+  core_->log()(Level::info, "node {} is ready, with {} workers; admin at {}", settings().node.name,
+               core_->options().workers, settings().admin.socket);
+}
+
+bool Node::ready() const { return started_ && !stopping_ && supervisor_->all_running(); }
+
+void Node::request_stop(const std::string& failure) {
+  const std::lock_guard guard(mutex_);
+  if (failure_.empty()) failure_ = failure;
+  stopping_ = true;
+  stop_requested_.notify_all();
+}
+
+std::string Node::wait() {
+  std::unique_lock lock(mutex_);
+  stop_requested_.wait(lock, [&] { return stopping_.load(); });
+  return failure_;
+}
+
+Stopped Node::shut_down() {
+  const Nanos deadline = later(read_clock(CLOCK_MONOTONIC), settings().node.shutdown_timeout.count());
+  request_stop();
+  if (const std::string failure = wait(); !failure.empty())
+    core_->log()(Level::error, "stopping the node: {}", failure);
+  for (const std::unique_ptr<Feature>& feature : features_) feature->stop_accepting();
+  Stopped stopped = stop_in_order(*core_, supervisor_->retire(), deadline);
+  const std::string failure = stopped.failure();
+  failure.empty() ? core_->log()(Level::info, "node {} has stopped", settings().node.name)
+                  : core_->log()(Level::error, "{}", failure);
+  // The log is worth a moment past the deadline.
+  const Nanos log_deadline = std::max(deadline, read_clock(CLOCK_MONOTONIC) + nanos(std::chrono::milliseconds(500)));
+  const Stopped logger = stop_together(*core_, {core_->names().find("logger")}, log_deadline);
+  if (stopped.late.empty()) stopped.late = logger.late;
+  return stopped;
+}
+
+void Node::add_commands() {
+  commands_.add({"ping", "Succeed once the configured services have started", [this](const Request&) {
+                   if (!started_ || stopping_)
+                     throw detail::make_error(MOLT_REFUSED,
+                                              stopping_ ? "the node is stopping" : "the node is still starting");
+                   return Json("pong");
+                 }});
+  commands_.add({"shutdown", "Stop the node in order",
+                 [this](const Request&) { return request_stop(), Json("shutting down"); }, true});
+  commands_.add({"apply [--dry-run]", "Reread the node's file, and make the services match it",
+                 [this](const Request& request) { return apply(request); }, true});
+}
+
+Json Node::apply(const Request& request) {
+  if (!started_) throw detail::make_error(MOLT_REFUSED, "the node is still starting");
+  const bool dry_run = request.has("--dry-run");
+  const NodeFile file(file_.path());
+  const std::vector<ServiceSettings> services =
+      file.services([&](const std::string& module) { return loader_->ensure_loaded(module)->schema.config; });
+
+  std::vector<Supervisor::Step> steps = supervisor_->apply(services, dry_run);
+  if (const Level level = file.settings().log; level != file_level_) {
+    steps.push_back({"logger", "set the log level", {}});
+    if (!dry_run) core_->log().set_level(file_level_ = level);
+  }
+  Json result{{"summary", ""},
+              {"changes", Json::array()},
+              {"needs_restart", keys_needing_restart(settings(), file.settings())}};
+  std::string failure;
+  for (const Supervisor::Step& step : steps) {
+    result["changes"].push_back({{"service", step.service}, {"change", step.change}, {"error", step.error}});
+    if (failure.empty() && !step.error.empty()) failure = fmt::format("{}: {}", step.service, step.error);
+  }
+  result["summary"] = fmt::format("{} {}", steps.size(), dry_run ? "to change" : "changed");
+  if (!result["needs_restart"].empty())
+    result["warning"] =
+        fmt::format("only a restart of the node changes {}", fmt::join(result["needs_restart"].get<Words>(), ", "));
+  if (!failure.empty()) throw PartialFailure(failure, std::move(result));
+  return result;
+}
+
+}  // namespace molt::host

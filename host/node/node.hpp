@@ -1,0 +1,76 @@
+#pragma once
+
+#include "admin/commands.hpp"
+#include "config/node_file.hpp"
+#include "core/core.hpp"
+#include "core/feature.hpp"
+#include "loader/loader.hpp"
+#include "node/run_dir.hpp"
+#include "node/shutdown.hpp"
+
+namespace molt::host {
+
+class AdminServer;
+class MetricsServer;
+class Monitor;
+class Supervisor;
+class Ticker;
+class Watcher;
+
+/// One node, with all that it owns. A process may hold several.
+class Node {
+ public:
+  explicit Node(NodeFile file);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  /// Kills the services that are left, and waits for the code that they are running to return.
+  ~Node();
+
+  /// Returns when the configured services have started. If it throws, shut_down() stops those that had.
+  void start();
+
+  /// From any thread: has wait() return. A `failure` says why the node cannot go on.
+  void request_stop(const std::string& failure = {});
+  /// Returns the first failure given to request_stop.
+  std::string wait();
+  /// Stops the services in order, the logger last.
+  Stopped shut_down();
+
+  /// Whether the configured services have started and are up, and no shutdown has begun.
+  [[nodiscard]] bool ready() const;
+
+  Core& core() noexcept { return *core_; }
+  Loader& loader() noexcept { return *loader_; }
+  [[nodiscard]] const Commands& commands() const noexcept { return commands_; }
+  [[nodiscard]] const Settings& settings() const noexcept { return file_.settings(); }
+  [[nodiscard]] const Monitor& monitor() const noexcept { return *monitor_; }
+  [[nodiscard]] const RunDir& run_dir() const noexcept { return run_dir_; }
+  [[nodiscard]] const std::vector<std::unique_ptr<Feature>>& features() const noexcept { return features_; }
+
+ private:
+  void add_commands();
+  Json apply(const Request& request);
+
+  const NodeFile file_;
+  const std::unique_ptr<Core> core_;
+  const RunDir run_dir_;
+  const std::unique_ptr<Ticker> ticker_;
+  const std::unique_ptr<Loader> loader_;
+  Commands commands_;
+  std::vector<std::unique_ptr<Feature>> features_;
+  std::unique_ptr<Supervisor> supervisor_;
+  std::unique_ptr<Monitor> monitor_;
+  std::unique_ptr<Watcher> watcher_;
+  std::unique_ptr<AdminServer> admin_;
+  std::unique_ptr<MetricsServer> metrics_;
+
+  std::atomic<bool> started_{false};
+  std::atomic<bool> stopping_{false};
+  std::mutex mutex_;
+  std::condition_variable stop_requested_;
+  std::string failure_;
+  /// `[log] level` as the file last had it, so that an apply undoes a `loglevel` only if the file has changed.
+  std::atomic<Level> file_level_;
+};
+
+}  // namespace molt::host

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/files.hpp"
+
+namespace molt::host {
+
+/// A node's folder for private module copies and crash reports, held against any other node.
+class RunDir {
+ public:
+  /// Clears away what earlier runs left, but for the reports and module copies of the latest crashes.
+  RunDir(std::filesystem::path folder, std::uint64_t node_id);
+
+  [[nodiscard]] std::filesystem::path copies() const { return folder_ / ("modules-" + run_); }
+  [[nodiscard]] std::filesystem::path crash_report() const { return folder_ / ("crash-" + run_ + ".txt"); }
+
+ private:
+  std::filesystem::path folder_;
+  std::string run_;
+  Descriptor lock_;
+};
+
+}  // namespace molt::host

@@ -1,0 +1,64 @@
+#include "node/watcher.hpp"
+
+#include <sys/stat.h>
+
+#include "core/core.hpp"
+#include "loader/upgrade.hpp"
+
+namespace molt::host {
+namespace {
+
+/// Changes whenever the file that a load would read does.
+std::string stamp_of(const Folders& folders, const std::string& module) {
+  for (const std::filesystem::path& folder : folders) {
+    struct stat file{};
+    if (stat((folder / (module + ".so")).c_str(), &file) != 0) continue;
+    return fmt::format("{} {} {} {} {}", file.st_dev, file.st_ino, file.st_size, file.st_ctim.tv_sec,
+                       file.st_ctim.tv_nsec);
+  }
+  return {};
+}
+
+}  // namespace
+
+Watcher::Watcher(Core& core, Loader& loader, Watch mode) : core_(core), loader_(loader), mode_(mode) {
+  look(true);
+  thread_ = std::jthread([this](const std::stop_token& stop) {
+    pthread_setname_np(pthread_self(), "molt-watch");
+    std::mutex mutex;
+    std::condition_variable_any never;
+    for (std::unique_lock lock(mutex);
+         !never.wait_for(lock, stop, std::chrono::milliseconds(100), [&] { return stop.stop_requested(); });)
+      look(false);
+  });
+}
+
+void Watcher::look(bool first) {
+  for (const std::string& module : modules_in(loader_.folders())) {
+    const std::string stamp = stamp_of(loader_.folders(), module);
+    Seen& seen = files_[module];
+    const bool settled = std::exchange(seen.latest, stamp) == stamp;
+    if (first || !loader_.is_loaded(module)) {
+      seen.handled = stamp;
+    } else if (settled && !stamp.empty() && std::exchange(seen.handled, stamp) != stamp) {
+      act(module);
+    }
+  }
+}
+
+void Watcher::act(const std::string& module) try {
+  if (mode_ == Watch::upgrade) {
+    upgrade(core_, loader_, {.module = module});
+    return;
+  }
+  Loader::Edit edit(loader_, module);
+  const std::shared_ptr<Build> build = edit.prepare();
+  if (build != edit.current())
+    core_.log()(Level::info, "{}: new services get generation {} (build {:.12})", module, build->number,
+                build->build_id);
+  edit.publish(build);
+} catch (const std::exception& error) {
+  core_.log()(Level::error, "{} keeps its old code: {}", module, error.what());
+}
+
+}  // namespace molt::host

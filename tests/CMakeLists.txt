@@ -1,0 +1,28 @@
+find_package(Boost 1.81 REQUIRED COMPONENTS unit_test_framework)
+
+add_compile_options(-Wno-conversion -Wno-shadow)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(molt_test_support STATIC EXCLUDE_FROM_ALL ${support})
+set_target_properties(molt_test_support PROPERTIES UNITY_BUILD ON)
+target_include_directories(molt_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_compile_options(molt_test_support PUBLIC -O0) # the compiler would spend more time on tests than it saves them
+target_compile_definitions(molt_test_support PRIVATE MOLT_BUILD_DIR="${PROJECT_BINARY_DIR}" MOLT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(molt_test_support PUBLIC molt_host Boost::unit_test_framework)
+
+# One program from the *_test.cpp files of the current folder. Each file holds one Boost.Test suite, named after it,
+# and is one CTest test.
+function(molt_test_program name)
+  file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+  add_executable(${name} ${sources})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test-bin")
+  target_link_libraries(${name} PRIVATE molt_test_support ${ARGN})
+  molt_for_tests_only(${name})
+  foreach(source IN LISTS sources)
+    cmake_path(GET source STEM suite)
+    add_test(NAME ${suite} COMMAND ${name} --run_test=${suite} --catch_system_errors=no --report_level=short)
+    set_tests_properties(${suite} PROPERTIES TIMEOUT 400)
+  endforeach()
+endfunction()
+
+molt_add_folders(.)

@@ -1,0 +1,78 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+
+#include <thread>
+
+#include "admin/line_stream.hpp"
+#include "support/support.hpp"
+
+namespace molt::test {
+
+fs::path build_dir() { return MOLT_BUILD_DIR; }
+fs::path source_dir() { return MOLT_SOURCE_DIR; }
+fs::path fixture(const std::string& folder, const std::string& module) {
+  return build_dir() / "fixtures" / folder / (module + ".so");
+}
+
+void eventually(const std::function<bool()>& condition, std::source_location where) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline)
+      throw std::runtime_error(fmt::format("{}:{}: this never came true", where.file_name(), where.line()));
+    std::this_thread::sleep_for(2ms);
+  }
+}
+
+boost::test_tools::assertion_result contains(std::string_view text, std::string_view part) {
+  boost::test_tools::assertion_result result(text.find(part) != std::string_view::npos);
+  result.message() << "looked for <" << part << "> in <" << text.substr(0, 4000) << ">";
+  return result;
+}
+
+std::string thrown_by(const std::function<void()>& function) try {
+  function();
+  return "(nothing thrown)";
+} catch (const std::exception& error) {
+  return error.what();
+}
+
+std::string read_text(const fs::path& file) {
+  std::ostringstream text;
+  text << std::ifstream(file).rdbuf();
+  return text.str();
+}
+
+void write_text(const fs::path& file, std::string_view text) {
+  fs::create_directories(file.parent_path());
+  host::write_file(file, text);
+}
+
+/// Below the range that the kernel hands out, and claimed until this process ends by a lock on one byte of a file.
+int free_port() {
+  static const host::Descriptor claims(
+      open((fs::temp_directory_path() / fmt::format("molt-test-ports-{}", getuid())).c_str(),
+           O_CREAT | O_RDWR | O_CLOEXEC, 0600));
+  static std::atomic<int> next = getpid() * 37;
+  for (int tries = 0; tries < 10'000; ++tries) {
+    const int port = 20'000 + (next++ % 10'000);
+    struct flock byte{F_WRLCK, SEEK_SET, port, 1, 0};
+    if (fcntl(claims.get(), F_OFD_SETLK, &byte) == 0 &&
+        thrown_by([&] { host::listen_tcp(std::to_string(port), true); }) == "(nothing thrown)")
+      return port;
+  }
+  throw std::runtime_error("no port is free");
+}
+
+TempDir::TempDir() {
+  std::string pattern = fs::temp_directory_path() / "molt-test-XXXXXX";
+  host::checked(mkdtemp(pattern.data()) != nullptr ? 0 : -1, "cannot make a folder");
+  path_ = pattern;
+}
+
+TempDir::~TempDir() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+}  // namespace molt::test

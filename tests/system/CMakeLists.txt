@@ -1,0 +1,1 @@
+molt_test_program(system_tests)

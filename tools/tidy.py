@@ -1,0 +1,44 @@
+#!/usr/bin/python3
+"""Runs clang-tidy once on each translation unit of a build folder, or on those whose path contains a given word."""
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def distinct_units(build: Path) -> list[dict[str, str]]:
+    """A fixture is built several times with different macros, and linted as the first of them."""
+    units: dict[str, dict[str, str]] = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        file = Path(entry["file"])
+        units.setdefault(file.read_text() if file.parent.name == "Unity" else str(file), entry)
+    return list(units.values())
+
+
+def main() -> int:
+    words = sys.argv[2:]
+    units = [unit for unit in distinct_units(Path(sys.argv[1])) if not words or any(w in unit["file"] for w in words)]
+    units.sort(key=lambda unit: -Path(unit["file"]).stat().st_size)
+    with tempfile.TemporaryDirectory() as database:
+        (Path(database) / "compile_commands.json").write_text(json.dumps(units))
+
+        def tidy(unit: dict[str, str]) -> bool:
+            command = ["clang-tidy-19", "--quiet", "-p", database, f"--config-file={ROOT / '.clang-tidy'}", unit["file"]]
+            done = subprocess.run(command, capture_output=True, text=True)
+            if done.returncode != 0:
+                print(done.stdout + done.stderr, flush=True)
+            return done.returncode == 0
+
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            clean = sum(pool.map(tidy, units))
+    print(f"clang-tidy: {clean} of {len(units)} units are clean")
+    return 0 if clean == len(units) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
