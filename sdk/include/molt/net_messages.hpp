@@ -1,0 +1,143 @@
+// What passes between a service and the node's sockets.
+#pragma once
+
+#include <map>
+#include <molt/value.hpp>
+
+namespace molt {
+
+/// A connection or a listener of this node. Never reused. The default one is none.
+enum class ConnectionId : std::uint64_t {};
+
+template <>
+struct detail::Codec<ConnectionId> : detail::IdCodec<ConnectionId> {
+  static constexpr std::string_view name = "connection";
+};
+
+/// For fmt.
+constexpr std::uint64_t format_as(ConnectionId id) { return static_cast<std::uint64_t>(id); }
+
+/// How a TCP or TLS stream is cut into frames. WebSocket and UDP have frames of their own.
+enum class Framing : std::uint8_t {
+  raw,    ///< whatever has arrived
+  lines,  ///< up to LF or CRLF, which is taken off; a write adds LF
+  u16be,  ///< these four: a length of that size and byte order, and then the frame
+  u16le,
+  u32be,
+  u32le,
+  manual,  ///< no frames: the owner awaits read() and read_line()
+};
+MOLT_ENUM(Framing, raw, lines, u16be, u16le, u32be, u32le, manual)
+
+struct NetOptions {
+  Framing framing = Framing::raw;
+  /// Whether a length counts its own bytes too.
+  bool length_includes_header = false;
+  /// The longest frame that the peer may send, without its header.
+  std::uint32_t max_frame = 1U << 20U;
+  /// A peer that leaves more than this unread is cut off.
+  std::uint64_t max_buffered = 4U << 20U;
+  /// Of a listener. More are closed at once.
+  std::uint32_t max_clients = 16'384;
+  /// Frames a second from each peer; the rest wait. 0 is no limit.
+  std::uint32_t max_rate = 0;
+  /// For a listener's PROXY header, TLS and WebSocket handshakes together.
+  std::chrono::milliseconds handshake_timeout{10'000};
+  /// A peer that sends nothing for this long is closed. 0 is no limit.
+  std::chrono::milliseconds idle_timeout{0};
+  /// How long a close may take to flush, and how long a peer that has half-closed waits for its reply.
+  std::chrono::milliseconds close_timeout{5'000};
+  /// After NetClosed for a half-close, stay writable until close(), even if no handler is suspended.
+  bool half_open = false;
+  /// Every client begins with a PROXY header, version 1 or 2, which gives its real address.
+  bool proxy_protocol = false;
+  /// PEM files: the own chain and key, which a listener needs. It reads them again when they change.
+  std::string certificate;
+  std::string key;
+  /// For a client: the authorities to trust in place of the system's.
+  std::string ca_file;
+  /// Whether a client checks the server's certificate and name.
+  bool verify = true;
+  /// An HTML file that a WebSocket listener serves to a plain GET of "/".
+  std::string page;
+  /// The values of Origin that a WebSocket listener accepts from browsers. Empty is any.
+  std::vector<std::string> origins;
+};
+MOLT_STRUCT(NetOptions, framing, length_includes_header, max_frame, max_buffered, max_clients, max_rate,
+            handshake_timeout, idle_timeout, close_timeout, half_open, proxy_protocol, certificate, key, ca_file,
+            verify, page, origins)
+
+struct Listener {
+  ConnectionId id{};
+  /// "127.0.0.1:7000", with the port that was chosen if 0 was asked for.
+  std::string address;
+};
+MOLT_STRUCT(Listener, id, address)
+
+/// A connection is now this service's: it was accepted, or sender() has handed it over. Handling this is optional.
+struct NetOpened {
+  ConnectionId connection{};
+  ConnectionId listener{};
+  std::string peer;
+  /// What a WebSocket client asked for, with its query.
+  std::string path;
+};
+MOLT_MESSAGE(NetOpened, connection, listener, peer, path)
+
+struct NetFrame {
+  ConnectionId connection{};
+  Bytes data;
+  /// It was a WebSocket's text frame.
+  bool text = false;
+};
+MOLT_MESSAGE(NetFrame, connection, data, text)
+
+/// What a UDP listener has received.
+struct NetDatagram {
+  ConnectionId listener{};
+  Bytes data;
+  std::string peer;
+};
+MOLT_MESSAGE(NetDatagram, listener, data, peer)
+
+/// A connection's last event. Handling this is optional.
+struct NetClosed {
+  ConnectionId connection{};
+  /// What close() was given, or "peer_closed", "frame_too_large", "bad_frame", "slow_reader", "idle", "timeout",
+  /// "owner_exited", or "error: " and the cause.
+  std::string reason;
+};
+MOLT_MESSAGE(NetClosed, connection, reason)
+
+/// To a listener's owner: a connection that it had handed over has closed. Handling this is optional.
+struct NetReleased {
+  ConnectionId connection{};
+  std::string reason;
+};
+MOLT_MESSAGE(NetReleased, connection, reason)
+
+struct HttpRequest {
+  /// http:// or https://. Put users' text through url_encode().
+  std::string url;
+  std::string method = "GET";
+  std::map<std::string, std::string> headers;
+  Bytes body;
+  /// The longest body that is accepted in answer.
+  std::uint64_t max_response = 4U << 20U;
+  /// As in NetOptions.
+  std::string certificate;
+  std::string key;
+  std::string ca_file;
+  bool verify = true;
+};
+MOLT_STRUCT(HttpRequest, url, method, headers, body, max_response, certificate, key, ca_file, verify)
+
+struct HttpResponse {
+  int status = 0;
+  /// By name in lower case. Repeated ones are joined with ", ".
+  std::map<std::string, std::string> headers;
+  Bytes body;
+};
+MOLT_STRUCT(HttpResponse, status, headers, body)
+
+}  // namespace molt
