@@ -1,0 +1,1 @@
+molt_own_module(channel STANDARD SOURCES channel.cpp)

@@ -1,0 +1,1 @@
+molt_own_module(datacenter STANDARD SOURCES datacenter.cpp)

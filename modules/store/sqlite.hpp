@@ -1,0 +1,60 @@
+// As much of SQLite as the store uses, with ownership and exceptions. Everything here blocks.
+#pragma once
+
+#include <sqlite3.h>
+
+#include <chrono>
+#include <initializer_list>
+#include <memory>
+#include <molt/error.hpp>
+
+namespace molt::store {
+
+/// For one thread at a time. Its failures are `store_locked`, `store_full` and `store_failed`.
+class Connection {
+ public:
+  /// Reads and writes nothing yet, though with `create` it makes an empty file where there is none.
+  Connection(std::string path, bool create, std::chrono::milliseconds lock_timeout);
+
+  void execute(const char* sql);
+  /// The one number that a query gives.
+  std::int64_t number(const char* sql);
+  /// The file's first 100 bytes, or all of a shorter one, read with no lock, recovery or other side effect.
+  std::string header();
+  [[noreturn]] void fail() const;
+
+  [[nodiscard]] sqlite3* get() const noexcept { return handle_.get(); }
+  [[nodiscard]] const std::string& path() const noexcept { return path_; }
+
+ private:
+  std::string path_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_{nullptr, sqlite3_close_v2};
+};
+
+class Statement {
+ public:
+  /// One run of a statement.
+  class Rows {
+   public:
+    /// The arguments are bound as blobs, and must outlive this.
+    Rows(Statement& statement, std::initializer_list<std::string_view> arguments);
+
+    bool next();
+    /// Valid until next().
+    [[nodiscard]] std::string_view blob(int column) const;
+    [[nodiscard]] std::int64_t number(int column) const { return sqlite3_column_int64(running_.get(), column); }
+
+   private:
+    Connection& connection_;
+    std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> running_;
+  };
+
+  Statement(Connection& connection, const char* sql);
+  Rows run(std::initializer_list<std::string_view> arguments) { return {*this, arguments}; }
+
+ private:
+  Connection& connection_;
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_{nullptr, sqlite3_finalize};
+};
+
+}  // namespace molt::store

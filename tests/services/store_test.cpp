@@ -1,0 +1,218 @@
+#include <sqlite3.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <thread>
+
+#include "services/common.hpp"
+
+BOOST_AUTO_TEST_SUITE(store_test)
+using namespace molt::test;
+
+/// Another program's connection.
+struct Outsider {
+  explicit Outsider(const fs::path& file) { BOOST_REQUIRE(sqlite3_open(file.c_str(), &handle) == SQLITE_OK); }
+  ~Outsider() { sqlite3_close(handle); }
+
+  /// The last value that it gives.
+  std::string operator()(const char* sql) {
+    std::string last;
+    const auto note = [](void* out, int, char** values, char**) {
+      return *static_cast<std::string*>(out) = *values, 0;
+    };
+    BOOST_REQUIRE_MESSAGE(sqlite3_exec(handle, sql, note, &last, nullptr) == SQLITE_OK, sqlite3_errmsg(handle));
+    return last;
+  }
+
+  sqlite3* handle = nullptr;
+};
+
+std::string launch_on(const fs::path& file, const std::string& name = "store") {
+  return "launch store --name " + name + " --config " + Json({{"path", file}, {"lock_timeout", "50ms"}}).dump();
+}
+
+template <class Node>
+struct WithStore {
+  WithStore() { node(launch_on(file)); }
+  Json ask(const std::string& message, const Json& fields) { return node(call_of("store", message, fields)); }
+  void put(const std::string& key, const Json& value) { ask("Put", {{"key", key}, {"value", value}}); }
+  Json get(const std::string& key) { return ask("Get", {{"key", key}}); }
+
+  Node node;
+  fs::path file = node.dir / "game.db";
+};
+using Stored = WithStore<TestNode>;
+
+BOOST_FIXTURE_TEST_CASE(values_outlast_an_upgrade_and_a_restart, Stored) {
+  const Json value = Json::parse(R"({"damage": 3, "dropped_since": [null, true, -1.5]})");
+  const Words keys{"", "'; DROP TABLE entries; --", std::string("a\0b", 3), "a"};
+  for (const std::string& key : keys) put(key, key);
+  put("old", value);
+  BOOST_TEST(upgrade_to_rebuilt(node, "store") == 1);
+  BOOST_TEST(get("old") == value);
+  node("stop store");
+  BOOST_TEST(!fs::exists(node.dir / "game.db-wal"));
+  BOOST_TEST(Outsider(file)("PRAGMA application_id") == "1836018804");
+  node(launch_on(file));
+  for (const std::string& key : keys) BOOST_TEST(get(key) == key);
+
+  node("launch services_user --name user");
+  BOOST_TEST(node(R"(call user Load {"key": "old"})") == Json::parse(R"({"damage":3,"title":"untitled","tags":[]})"));
+  BOOST_TEST(ask("Delete", {{"key", "old"}}) == true);
+  BOOST_TEST(ask("Delete", {{"key", "old"}}) == false);
+  BOOST_TEST(get("old").is_null());
+  BOOST_TEST(contains(thrown_by([&] { put(std::string(4097, 'k'), 1); }), "too_large"));
+}
+
+BOOST_FIXTURE_TEST_CASE(swaps_and_batches_happen_whole_or_not_at_all, Stored) {
+  BOOST_TEST(ask("CompareAndSwap", {{"key", "a"}, {"value", 1}}) == true);
+  BOOST_TEST(ask("CompareAndSwap", {{"key", "a"}, {"value", 2}}) == false);
+  BOOST_TEST(ask("CompareAndSwap", {{"key", "a"}, {"expected", 1}, {"value", 3}}) == true);
+  Json batch = Json::parse(R"({"writes": [{"key": "a"}, {"key": "b", "value": 3}],
+                               "expected": [{"key": "b"}, {"key": "a", "value": 1}]})");
+  BOOST_TEST(ask("Batch", batch) == false);
+  BOOST_TEST(get("b").is_null());
+  batch["expected"][1]["value"] = 3;
+  BOOST_TEST(ask("Batch", batch) == true);
+  BOOST_TEST(get("a").is_null());
+  BOOST_TEST(get("b") == 3);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_scan_pages_through_a_prefix, Stored) {
+  for (const char* key : {"p", "p%", "p/1", "p/2", "p/3", "p/é", "p0", "q"}) put(key, key);
+  const Json first = ask("Scan", {{"prefix", "p/"}, {"limit", 2}});
+  BOOST_TEST(first == Json::parse(R"({"entries": [{"key": "p/1", "value": "p/1"}, {"key": "p/2", "value": "p/2"}],
+                                      "next": "p/2"})"));
+  const Json second = ask("Scan", {{"prefix", "p/"}, {"limit", 2}, {"after", first["next"]}});
+  BOOST_TEST(second["entries"][1]["key"] == "p/é");
+  BOOST_TEST(second["next"].is_null());
+  BOOST_TEST(ask("Scan", {{"prefix", "p%"}})["entries"].size() == 1U);
+  BOOST_TEST(node("call store Scan")["entries"].size() == 8U);
+  BOOST_TEST(contains(node.error(R"(call store Scan {"limit": 0})"), "from 1 to 10000"));
+
+  for (const char* key : {"big1", "big2"}) put(key, std::string(600'000, 'x'));
+  BOOST_TEST(ask("Scan", {{"prefix", "big"}})["next"] == "big1");
+}
+
+BOOST_FIXTURE_TEST_CASE(concurrent_requests_share_commits_and_keep_their_order, Stored) {
+  node("launch services_user --name user");
+  const Json read = node(R"(call user Burst {"count": 1000})");
+  BOOST_REQUIRE(read.size() == 1000U);
+  for (int i = 0; i < 1000; ++i) BOOST_REQUIRE(read[i] == i);
+  BOOST_TEST(metric_of(node, "store_operations_total") == 2000);
+  BOOST_TEST(metric_of(node, "store_transactions_total") < 1000);
+}
+
+BOOST_AUTO_TEST_CASE(a_foreign_or_newer_file_is_refused_untouched) {
+  TestNode node;
+  const fs::path folder = node.dir / "files";
+  fs::create_directory(folder);
+  write_text(folder / "text", std::string(5000, 'x'));
+  write_text(folder / "byte", "x");
+  Outsider(folder / "other")("PRAGMA journal_mode = WAL; CREATE TABLE entries (key, value)");
+  node(launch_on(folder / "newer"));
+  node("stop store");
+  Outsider(folder / "newer")("PRAGMA user_version = 2");
+  for (const std::string name : {"text", "byte", "other", "newer"}) {
+    const std::string before = read_text(folder / name);
+    BOOST_TEST(contains(node.error(launch_on(folder / name)),
+                        name == "newer" ? "has format version 2" : "is not a molt store"));
+    BOOST_TEST((read_text(folder / name) == before));
+  }
+  BOOST_TEST(std::distance(fs::directory_iterator(folder), {}) == 4);
+  BOOST_TEST(contains(node.error(launch_on(folder / "no/such")), "No such file or directory"));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_locked_file_fails_writes_until_it_is_free, Stored) {
+  put("k", 1);
+  Outsider outsider(file);
+  outsider("BEGIN IMMEDIATE");
+  BOOST_TEST(contains(thrown_by([&] { put("k", 2); }), "store_locked"));
+  BOOST_TEST(get("k") == 1);
+  outsider("ROLLBACK");
+  put("k", 3);
+  BOOST_TEST(get("k") == 3);
+}
+
+BOOST_AUTO_TEST_CASE(a_write_that_does_not_fit_fails_alone) {
+  // A limit on the size of files stands in for the end of the disk.
+  const auto before = std::signal(SIGXFSZ, SIG_IGN);
+  WithStore<NodeProcess> stored;
+  std::signal(SIGXFSZ, before);
+  stored.node("launch services_user --name user");
+  const rlimit limit{1 << 20, 1 << 20};
+  BOOST_REQUIRE(prlimit(stored.node.process().pid(), RLIMIT_FSIZE, &limit, nullptr) == 0);
+  BOOST_TEST(stored.node(R"(call user Squeeze {"bytes": 1500000})") == Json({"ok", "store_full", "ok"}));
+  BOOST_TEST(stored.get("1500000").is_null());
+  BOOST_TEST(stored.get("2") == "xx");
+}
+
+/// Threads that each write pairs of keys, one batch after another, until the node is gone or they are destroyed.
+struct Writers {
+  explicit Writers(NodeFolder& node) {
+    for (std::size_t writer = 0; writer < acknowledged.size(); ++writer) {
+      threads.emplace_back([&, writer](const std::stop_token& stop) {
+        ended_by[writer] = thrown_by([&] {
+          for (int n = 1; !stop.stop_requested(); acknowledged[writer] = n++) {
+            const auto entry = [&](char half) { return Json{{"key", key(writer, n, half)}, {"value", n}}; };
+            node(call_of("store", "Batch", {{"writes", {entry('a'), entry('b')}}}));
+          }
+        });
+      });
+    }
+  }
+  static std::string key(std::size_t writer, int n, char half) {
+    return std::to_string(writer) + "/" + half + std::to_string(n);
+  }
+  void await_more() {
+    for (const std::atomic<int>& count : acknowledged) eventually([&, goal = count + 10] { return count >= goal; });
+  }
+
+  std::array<std::atomic<int>, 4> acknowledged{};
+  std::array<std::string, 4> ended_by;
+  std::vector<std::jthread> threads;
+};
+
+void expect_whole_batches(NodeFolder& node, const std::string& store, std::size_t writer, int at_least) {
+  const auto count = [&](const char* half) {
+    const Json page = node(call_of(store, "Scan", {{"prefix", std::to_string(writer) + half}, {"limit", 10'000}}));
+    int last = 0;
+    for (const Json& entry : page["entries"]) last = std::max(last, entry["value"].get<int>());
+    BOOST_TEST(page["entries"].size() == static_cast<std::size_t>(last));
+    return last;
+  };
+  const int first_halves = count("/a");
+  BOOST_TEST(first_halves >= at_least);
+  BOOST_TEST(count("/b") == first_halves);
+}
+
+BOOST_FIXTURE_TEST_CASE(every_acknowledged_write_outlasts_kill_9, WithStore<NodeProcess>) {
+  Writers writers(node);
+  writers.await_more();
+  node.process().signal(SIGKILL);
+  BOOST_TEST(node.process().wait() == -SIGKILL);
+  writers.threads.clear();
+  node.start();
+  node(launch_on(file));
+  for (std::size_t i = 0; i < 4; ++i) expect_whole_batches(node, "store", i, writers.acknowledged[i]);
+  BOOST_TEST(Outsider(file)("PRAGMA integrity_check") == "ok");
+}
+
+BOOST_FIXTURE_TEST_CASE(a_backup_and_an_upgrade_happen_while_writes_go_on, Stored) {
+  const fs::path copy = node.dir / "copy.db";
+  Writers writers(node);
+  writers.await_more();
+  ask("Backup", {{"path", copy}});
+  BOOST_TEST(upgrade_to_rebuilt(node, "store") == 1);
+  writers.await_more();
+  writers.threads.clear();
+  BOOST_TEST(contains(thrown_by([&] { ask("Backup", {{"path", copy}}); }), "File exists"));
+  node(launch_on(copy, "copy"));
+  for (std::size_t i = 0; i < 4; ++i) {
+    BOOST_TEST(writers.ended_by[i] == "(nothing thrown)");
+    expect_whole_batches(node, "copy", i, 10);
+    expect_whole_batches(node, "store", i, writers.acknowledged[i]);
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()
