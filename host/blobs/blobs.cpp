@@ -122,6 +122,6 @@ class Blobs final : public Feature, public Extension {
 
 }  // namespace
 
-std::unique_ptr<Feature> make_blobs(const FeatureParts& parts) { return std::make_unique<Blobs>(parts.core); }
+std::unique_ptr<Feature> make_blobs(Core& core) { return std::make_unique<Blobs>(core); }
 
 }  // namespace molt::host

@@ -5,6 +5,6 @@
 namespace molt::host {
 
 /// The extension that molt/blobs_abi.h describes. It has no thread.
-std::unique_ptr<Feature> make_blobs(const FeatureParts& parts);
+std::unique_ptr<Feature> make_blobs(Core& core);
 
 }  // namespace molt::host

@@ -20,7 +20,7 @@ inline std::vector<std::unique_ptr<Feature>> make_features([[maybe_unused]] cons
   features.push_back(make_net(parts));
 #endif
 #if __has_include("blobs/feature.hpp")
-  features.push_back(make_blobs(parts));
+  features.push_back(make_blobs(parts.core));
 #endif
 #if __has_include("cluster/feature.hpp")
   features.push_back(make_cluster(parts));

@@ -1,0 +1,8 @@
+# Only the parts that need no library beyond the SDK's own.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(molt_testing STATIC ${sources} $<TARGET_OBJECTS:molt_core> $<TARGET_OBJECTS:molt_timer>
+            $<TARGET_OBJECTS:molt_loader> $<TARGET_OBJECTS:molt_schema> $<TARGET_OBJECTS:molt_blobs>)
+add_library(molt::testing ALIAS molt_testing)
+set_target_properties(molt_testing PROPERTIES UNITY_BUILD ON EXPORT_NAME testing)
+target_include_directories(molt_testing PRIVATE "${PROJECT_SOURCE_DIR}/host")
+target_link_libraries(molt_testing PUBLIC molt::sdk PRIVATE ${CMAKE_DL_LIBS})

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <molt/net_abi.h>
+
+#include <deque>
+#include <molt/testing.hpp>
+
+#include "core/core.hpp"
+
+namespace molt::detail {
+
+/// The "net" extension without sockets: its clients are the test's. A connection keeps its own events, and the
+/// mailbox only gets a nudge for each, so that a pause or a hand-over has nothing to take back.
+class TestClients final : public host::Extension {
+ public:
+  explicit TestClients(host::Core& core) : core_(core), number_(core.add_extension(*this)) {}
+
+  ConnectionId open(host::ServiceId owner);
+  void receive(ConnectionId id, std::string_view frame, bool text);
+  void close(std::uint64_t id, std::string_view reason);
+
+  struct Connection {
+    host::ServiceId owner = 0;
+    host::ServiceId acceptor = 0;
+    bool paused = false;
+    struct Event {
+      std::uint64_t type;
+      molt_address from;
+      std::string payload;
+    };
+    std::deque<Event> events;
+    std::vector<std::string> written;
+    std::optional<std::string> closed;
+  };
+  [[nodiscard]] const Connection& at(ConnectionId id) const { return connections_.at(format_as(id)); }
+
+  [[nodiscard]] std::string_view name() const override { return MOLT_NET_NAME; }
+  [[nodiscard]] const void* table(std::uint32_t revision) const override;
+  void deliver(host::Context& service, const host::Envelope& event) override;
+  void service_ended(host::ServiceId service) override;
+
+ private:
+  static TestClients& of(molt_context* context);
+  template <class M>
+  void queue(std::uint64_t id, const M& message);
+  void nudge(std::uint64_t id, std::size_t times);
+  /// Null unless it is this service's.
+  Connection* own(molt_context* context, std::uint64_t id);
+  molt_status listen(host::Context& service, std::string_view address, const molt_sink& out);
+  std::size_t write(std::span<const std::uint64_t> ids, std::string_view data);
+  molt_status set_paused(molt_context* context, std::uint64_t id, bool paused);
+  molt_status hand_over(molt_context* context, std::uint64_t id, const molt_target& to);
+  [[nodiscard]] NetOpened opened(std::uint64_t id) const;
+
+  host::Core& core_;
+  const std::uint8_t number_;
+  std::uint64_t last_id_ = 0;
+  std::map<std::uint64_t, Connection> connections_;
+  /// Each service's latest.
+  std::map<host::ServiceId, ConnectionId> listeners_;
+};
+
+}  // namespace molt::detail

@@ -1,0 +1,102 @@
+#include "testing/world.hpp"
+
+#include "core/host_api.hpp"
+
+namespace molt::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+host::CoreOptions manual_options(const testing::Options& given) {
+  host::CoreOptions options{.node_name = "test", .workers = 0};
+  options.settings["node.name"] = encode(options.node_name);
+  for (const auto& [key, value] : given.settings) options.settings[key] = value.encoded();
+  return options;
+}
+
+host::Folders with_first(const std::filesystem::path& first, host::Folders rest) {
+  rest.insert(rest.begin(), first);
+  return rest;
+}
+
+struct StandInInstance {
+  molt_context* context = nullptr;
+  StandInState* state = nullptr;
+};
+
+molt_load dispatch_to_stand_in(void* instance, const molt_message* message) {
+  const auto [context, state] = *static_cast<StandInInstance*>(instance);
+  if (message->kind > MOLT_CALL) return {};
+  state->received.emplace_back(message->type, view(message->payload));
+  try {
+    const auto handler = state->handlers.find(message->type);
+    if (handler == state->handlers.end())
+      throw make_error(MOLT_UNHANDLED, "the stand-in has no handler for this message");
+    host::host_api.reply(context, MOLT_CURRENT, to_abi(handler->second(view(message->payload))));
+  } catch (...) {
+    const Error error = caught();
+    host::host_api.fail(context, MOLT_CURRENT, to_abi(error.code()), to_abi(error.text()));
+  }
+  return {};
+}
+
+/// A stand-in's config is the address of its state.
+std::shared_ptr<host::Generation> make_stand_in_code() {
+  auto code = std::make_shared<host::Generation>();
+  code->module = TestWorld::stand_in_module;
+  code->code.create = []() -> void* { return new StandInInstance; };
+  code->code.init = [](void* instance, const molt_host*, molt_context* context, molt_bytes config,
+                       const molt_sink*) -> molt_status {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    *static_cast<StandInInstance*>(instance) = {context,
+                                                reinterpret_cast<StandInState*>(decode<std::uintptr_t>(view(config)))};
+    return MOLT_OK;
+  };
+  code->code.release = [](void* instance) { delete static_cast<StandInInstance*>(instance); };
+  code->message_names[type_of<Exited>()] = name_of<Exited>();
+  code->code.dispatch = dispatch_to_stand_in;
+  return code;
+}
+
+}  // namespace
+
+TestWorld::TestWorld(const testing::Options& options)
+    : core(manual_options(options)),
+      ticker(core, host::nanos(1ms)),
+      loader(core, with_first(folder.path(), options.modules), folder.path() / "copies"),
+      stand_in_code_(make_stand_in_code()) {
+  if (options.seed != 0) shuffle_.emplace(options.seed);
+  core.clock().set_wall(host::nanos(std::chrono::sys_days(2030y / 1 / 1).time_since_epoch()));
+  core.log().set_level(Level::debug);
+  core.set_pump([this](host::Nanos time) { run_until(core.clock().steady() + time); });
+  core.start(ticker, *this);
+}
+
+void TestWorld::run_until(host::Nanos deadline, const std::function<bool()>& done) {
+  for (;;) {
+    for (std::uint64_t steps = 0; core.scheduler().step(shuffle_ ? (*shuffle_)() : 0);) {
+      if (++steps == 50'000'000) throw make_error(MOLT_TIMEOUT, "the services never come to rest");
+    }
+    const host::Nanos now = core.clock().steady();
+    if (now >= deadline || (done && done())) return;
+    const host::Nanos next = std::min(ticker.fire_due(), deadline);
+    if (next == INT64_MAX) return;
+    core.clock().set_steady(std::max(now, next));
+    ticker.fire_due();
+  }
+}
+
+std::string TestWorld::await(host::Nanos timeout, const std::function<void(const host::Caller&)>& begin) {
+  host::HostCalls::Call call(core.host_calls(), core.node_id());
+  begin(call.caller());
+  run_until(host::later(core.clock().steady(), timeout), [&] { return call.done(); });
+  return call.wait(0).value();
+}
+
+host::ServiceId TestWorld::find(Target service) {
+  const host::ServiceId id = core.resolve(*service.raw());
+  if (!core.snapshot(id)) throw core.refusal(MOLT_NO_SERVICE, *service.raw());
+  return id;
+}
+
+}  // namespace molt::detail
