@@ -2,7 +2,7 @@
 
 #include "admin/standard_commands.hpp"
 #include "core/errand.hpp"
-#include "loader/loader.hpp"
+#include "loader/upgrade.hpp"
 #include "schema/json.hpp"
 #include "schema/words.hpp"
 
@@ -160,10 +160,8 @@ Json send_message(Core& core, const Request& request, bool awaits_reply) {
 }
 
 Json state(Core& core, const Request& request) {
-  const auto save = [](Context& service) {
-    return service.save(Build::of(*service.generation().shared()).schema.state_version);
-  };
-  return decode_to_json(ask_service(core, find_service(core, request.get("SERVICE")).id, turn_timeout, save).value());
+  return decode_to_json(
+      ask_service(core, find_service(core, request.get("SERVICE")).id, turn_timeout, save_state).value());
 }
 
 Json tasks(Core& core, const Request& request) {

@@ -5,11 +5,13 @@
 
 namespace molt::host {
 
+struct AlarmSlot;
+
 /// An entry of the timer wheel, kept by whoever sets it. Its fields are the wheel's while it is armed.
 struct Alarm {
-  Alarm* next = nullptr;
-  /// What points at this one, or null when it is not armed.
-  Alarm** link = nullptr;
+  /// Null when it is not armed.
+  AlarmSlot* slot = nullptr;
+  std::size_t index = 0;
   std::uint64_t tick = 0;
   ServiceId owner = 0;
   std::uint64_t timer = 0;

@@ -35,7 +35,6 @@ bool Context::run(Slice& slice) {
   MessageQueue& taken = mailbox.taken();
   for (;;) {
     if (attention_ || mailbox.has_jobs()) [[unlikely]] {
-      if (slice.spent()) return true;
       const bool worked = attend();
       if (phase() == Phase::ended) {
         unpin();
@@ -43,6 +42,7 @@ bool Context::run(Slice& slice) {
       }
       if (worked) {
         slice.spend();
+        if (slice.spent()) return true;
         continue;
       }
     }

@@ -14,7 +14,7 @@ std::uint64_t random_node_id() {
 }  // namespace
 
 Core::Core(CoreOptions options)
-    : node_id_(random_node_id()),
+    : node_id_(options.workers == 0 ? 1 : random_node_id()),
       options_(std::move(options)),
       clock_(options_.workers == 0),
       offload_pool_("molt-offload", options_.offload_threads, 65'536),

@@ -50,6 +50,9 @@ class Core {
   void set_remote(Remote& remote) noexcept { remote_ = &remote; }
   /// What logs a traced message.
   void set_tracer(std::function<void(Context&, const Envelope&, std::uint16_t)> tracer) { tracer_ = std::move(tracer); }
+  /// For a node without workers: what runs it, and lets this much time pass, for whoever has to wait on it.
+  void set_pump(std::function<void(Nanos)> pump) { pump_ = std::move(pump); }
+  [[nodiscard]] const std::function<void(Nanos)>& pump() const noexcept { return pump_; }
   void start(Alarms& alarms, ModuleSource& modules, void (*on_thread)() = nullptr);
   /// What start() was given to run first on each thread that runs a module's code.
   void prepare_thread() const {
@@ -73,21 +76,22 @@ class Core {
 
   // Messages
 
-  /// To a service of this node.
+  /// To a service of this node. The rare paths here get a copy of the envelope, so that on the usual one it need
+  /// never be in memory but in the mailbox.
   [[gnu::always_inline]] Mailbox::Pushed post(ServiceId to, const Envelope& message, std::string_view payload) {
     Context* service = services_.slot(to);
     const Mailbox::Pushed pushed =
         service != nullptr ? service->mailbox.push(to, message, payload) : Mailbox::Pushed{.status = MOLT_NO_SERVICE};
     if (pushed.schedule) scheduler_.ready(*service);
     if (pushed.status != MOLT_OK || pushed.grown != 0) [[unlikely]]
-      return note(to, message, payload, pushed);
+      return note(to, Envelope(message), payload, pushed);
     return pushed;
   }
 
   /// To a service of any node.
   [[gnu::always_inline]] molt_status route(const molt_target& to, const Envelope& message, std::string_view payload) {
     if (to.name.size != 0 || to.address.node != node_id_ || payload.size() > options_.max_message) [[unlikely]]
-      return route_slowly(to, message, payload);
+      return route_slowly(to, Envelope(message), payload);
     return post(to.address.id, message, payload).status;
   }
 
@@ -188,6 +192,7 @@ class Core {
   Remote* remote_ = nullptr;
   std::vector<Extension*> extensions_;
   std::function<void(Context&, const Envelope&, std::uint16_t)> tracer_;
+  std::function<void(Nanos)> pump_;
   std::atomic<int> traced_{0};
   std::atomic<bool> closed_{false};
 

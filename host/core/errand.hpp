@@ -64,11 +64,14 @@ class Errand {
 
   /// Waits a moment, at most, and returns what has finished since the last time.
   auto collect() {
-    // A node without workers runs here, and its time stands still.
-    while (core_.options().workers == 0 && core_.scheduler().step(0)) continue;
+    const auto must_wait = [&] { return shared_->unfinished > 0 || shared_->outcomes.empty(); };
+    constexpr std::chrono::milliseconds moment(1);
+    if (core_.pump()) {
+      core_.pump()(0);
+      if (must_wait()) core_.pump()(nanos(moment));
+    }
     std::unique_lock lock(shared_->mutex);
-    if (shared_->unfinished > 0 || shared_->outcomes.empty())
-      shared_->changed.wait_for(lock, std::chrono::milliseconds(1));
+    if (!core_.pump() && must_wait()) shared_->changed.wait_for(lock, moment);
     return std::exchange(shared_->outcomes, {});
   }
 
@@ -77,9 +80,9 @@ class Errand {
   std::unordered_map<ServiceId, std::optional<Outcome>> ask_all(const std::vector<ServiceId>& ids, Nanos timeout,
                                                                 Ask ask,
                                                                 const std::function<void(std::size_t)>& progress = {}) {
-    const Nanos deadline = later(read_clock(CLOCK_MONOTONIC), timeout);
+    const Nanos deadline = later(core_.clock().steady(), timeout);
     std::unordered_map<ServiceId, std::optional<Outcome>> outcomes;
-    for (auto next = ids.begin(); outcomes.size() < ids.size() && read_clock(CLOCK_MONOTONIC) < deadline;) {
+    for (auto next = ids.begin(); outcomes.size() < ids.size() && core_.clock().steady() < deadline;) {
       while (next != ids.end() && has_room())
         send(*next++, [ask](Context& service, const Finish& finish) { finish(ask(service)); });
       for (auto& finished : collect()) outcomes.insert(std::move(finished));

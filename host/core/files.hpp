@@ -35,6 +35,28 @@ inline int checked(int result, const std::string& doing) {
   return result;
 }
 
+/// A new folder that only this user can enter, removed with all that is in it.
+class TemporaryFolder {
+ public:
+  TemporaryFolder() {
+    std::string pattern = std::filesystem::temp_directory_path() / "molt-XXXXXX";
+    checked(mkdtemp(pattern.data()) != nullptr ? 0 : -1, "cannot make a temporary folder");
+    path_ = pattern;
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
+  std::filesystem::path operator/(const std::filesystem::path& below) const { return path_ / below; }
+
+ private:
+  std::filesystem::path path_;
+};
+
 /// Throws for what is missing, not a regular file, or longer than `limit`.
 inline std::string read_file(const std::filesystem::path& path, std::uintmax_t limit) {
   std::error_code error;

@@ -44,7 +44,7 @@ class Mailbox {
 
   [[gnu::always_inline]] Pushed push(ServiceId to, const Envelope& message, std::string_view payload) {
     if (payload.size() > MessageQueue::large_payload) [[unlikely]]
-      return push_large(to, message, payload);
+      return push_large(to, Envelope(message), payload);
     const std::lock_guard guard(lock_);
     const Pushed pushed = admit(to, message.kind, payload.size());
     if (pushed.status == MOLT_OK) incoming_.push(message, payload);

@@ -79,10 +79,12 @@ class MessageQueue {
   [[gnu::always_inline]] void push(const Envelope& message, std::string_view payload) {
     const std::uint32_t size = footprint(payload.size());
     if (tail_ == nullptr || tail_->capacity - tail_->end < size) add_chunk(size);
-    auto* queued = new (tail_->at(tail_->end)) Envelope(message);
-    queued->size = static_cast<std::uint32_t>(payload.size());
-    if (!payload.empty()) std::memcpy(static_cast<void*>(queued + 1), payload.data(), payload.size());
-    tail_->end += size;
+    Envelope* place = tail_->at(std::exchange(tail_->end, tail_->end + size));
+    new (place) Envelope{message.type, {message.from.node, message.from.id},
+                         message.call, static_cast<std::uint32_t>(payload.size()),
+                         message.kind, message.extension,
+                         message.trace};
+    if (!payload.empty()) std::memcpy(static_cast<void*>(place + 1), payload.data(), payload.size());
   }
 
   void pop() noexcept {

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <sys/mman.h>
+
 #include <bit>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -25,8 +28,7 @@ class Slots {
   Slots& operator=(const Slots&) = delete;
   ~Slots() {
     for (std::uint32_t index = 1; index <= used_; ++index) std::destroy_at(&at(index));
-    for (std::size_t i = 0; i < segments_.size(); ++i)
-      std::allocator<Slot>().deallocate(segments_[i], std::size_t{1} << i);
+    for (Slot* segment : segments_) std::free(segment);
   }
 
   [[nodiscard]] std::uint32_t size() const noexcept { return size_; }
@@ -67,9 +69,20 @@ class Slots {
     return segments_[segment][index - (1U << segment)];
   }
 
+  /// Most of the cost of filling a large segment is page faults, and huge pages have 512 times fewer.
+  static Slot* allocate(std::size_t count) {
+    constexpr std::size_t huge_page = std::size_t{2} << 20U;
+    const std::size_t size = count * sizeof(Slot);
+    void* memory = nullptr;
+    if (posix_memalign(&memory, size >= huge_page ? huge_page : alignof(std::max_align_t), size) != 0)
+      throw std::bad_alloc();
+    if (size >= huge_page) madvise(memory, size, MADV_HUGEPAGE);
+    return static_cast<Slot*>(memory);
+  }
+
   [[gnu::noinline]] bool grow() {
     if (used_ == limit) return false;
-    if (std::has_single_bit(used_ + 1)) segments_.push_back(std::allocator<Slot>().allocate(used_ + 1));
+    if (std::has_single_bit(used_ + 1)) segments_.push_back(allocate(used_ + 1));
     free_ = ++used_;
     std::construct_at(&at(free_));
     return true;

@@ -23,8 +23,6 @@ namespace {
 
 constexpr Nanos first_hold = nanos(std::chrono::milliseconds(5));
 
-Nanos real_time() { return read_clock(CLOCK_MONOTONIC); }
-
 /// One try at moving a service.
 struct Attempt {
   bool moved = false;
@@ -72,6 +70,8 @@ class Upgrade {
     Nanos hold = first_hold;
     std::uint32_t state_version = 0;
   };
+
+  [[nodiscard]] Nanos time() const { return core_.clock().steady(); }
 
   void check_only() {
     const std::optional<Snapshot> service = core_.snapshot(request_.only);
@@ -170,12 +170,12 @@ class Upgrade {
 
   void move(std::vector<ServiceId> services) {
     moving_ = true;
-    const Nanos deadline = later(real_time(), request_.timeout);
+    const Nanos deadline = later(time(), request_.timeout);
     {
       Errand<Attempt> errand(core_);
       std::multimap<Nanos, ServiceId> retries;
-      for (Nanos now = real_time(); now < deadline || (holding_ > 0 && now < later(deadline, 20 * first_hold));
-           now = real_time()) {
+      for (Nanos now = time(); now < deadline || (holding_ > 0 && now < later(deadline, 20 * first_hold));
+           now = time()) {
         for (; !retries.empty() && retries.begin()->first <= now; retries.erase(retries.begin()))
           services.push_back(retries.begin()->second);
         for (; now < deadline && !services.empty() && errand.has_room(); services.pop_back())
@@ -186,7 +186,7 @@ class Upgrade {
           if (services.empty() && !launching) break;
         }
         for (const auto& [id, attempt] : errand.collect()) {
-          if (const std::optional<Nanos> delay = settle(id, attempt)) retries.emplace(real_time() + *delay, id);
+          if (const std::optional<Nanos> delay = settle(id, attempt)) retries.emplace(time() + *delay, id);
         }
         tell("moved", report_.moved, met_.size());
       }
@@ -199,16 +199,17 @@ class Upgrade {
     const Waiting& waiting = waiting_.at(id);
     errand.send(id, [target = std::weak_ptr(target_), hold = std::min(waiting.hold, time_left),
                      version = waiting.state_version](Context& service, const Errand<Attempt>::Finish& finish) {
-      service.hold_until_quiet(hold, [&service, target, version, finish, began = real_time()](bool quiet) {
-        Attempt attempt{.has_handlers = service.suspended_handlers() > 0};
-        if (std::shared_ptr<Build> next = quiet && !finish.too_late() ? target.lock() : nullptr) {
-          const Result<> moved = service.move_to(Lease(std::move(next)), version);
-          attempt.moved = static_cast<bool>(moved);
-          if (!moved) attempt.failure = moved.error().text();
-        }
-        attempt.pause = real_time() - began;
-        finish(std::move(attempt));
-      });
+      service.hold_until_quiet(
+          hold, [&service, target, version, finish, began = service.core().clock().steady()](bool quiet) {
+            Attempt attempt{.has_handlers = service.suspended_handlers() > 0};
+            if (std::shared_ptr<Build> next = quiet && !finish.too_late() ? target.lock() : nullptr) {
+              const Result<> moved = service.move_to(Lease(std::move(next)), version);
+              attempt.moved = static_cast<bool>(moved);
+              if (!moved) attempt.failure = moved.error().text();
+            }
+            attempt.pause = service.core().clock().steady() - began;
+            finish(std::move(attempt));
+          });
     });
   }
 
@@ -262,8 +263,8 @@ class Upgrade {
   void leave(ServiceId id, std::string why) { report_.left.push_back({core_.label(id), std::move(why)}); }
 
   void tell(std::string_view verb, std::size_t done, std::size_t all) {
-    if (!request_.progress || real_time() - last_told_ < nanos(std::chrono::milliseconds(500))) return;
-    last_told_ = real_time();
+    if (!request_.progress || time() - last_told_ < nanos(std::chrono::milliseconds(500))) return;
+    last_told_ = time();
     request_.progress(fmt::format("{} {} of {}", verb, done, all));
   }
 
@@ -280,12 +281,16 @@ class Upgrade {
   std::size_t holding_ = 0;
   int waits_for_launch_ = 0;
   bool moving_ = false;
-  Nanos last_told_ = real_time();
-  std::minstd_rand random_{std::random_device()()};
+  Nanos last_told_ = time();
+  std::minstd_rand random_{core_.node_id()};
   UpgradeReport report_;
 };
 
 }  // namespace
+
+Result<std::string> save_state(Context& service) {
+  return service.save(Build::of(*service.generation().shared()).schema.state_version);
+}
 
 UpgradeReport upgrade(Core& core, Loader& loader, const UpgradeRequest& request) {
   UpgradeReport report = Upgrade(core, loader, request).run();

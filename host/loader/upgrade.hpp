@@ -44,6 +44,11 @@ struct UpgradeReport {
   [[nodiscard]] std::string summary(const UpgradeRequest& request) const;
 };
 
+class Context;
+
+/// In its turn: a service's state, as its own build has it.
+Result<std::string> save_state(Context& service);
+
 /// Blocks until it is done. Throws only if the build cannot be loaded.
 UpgradeReport upgrade(Core& core, Loader& loader, const UpgradeRequest& request);
 

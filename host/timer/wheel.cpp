@@ -1,71 +1,85 @@
 #include "timer/wheel.hpp"
 
 namespace molt::host {
+namespace {
 
-void Wheel::link(Alarm*& head, Alarm& alarm) noexcept {
-  alarm.next = head;
-  alarm.link = &head;
-  if (head != nullptr) head->link = &alarm.next;
-  head = &alarm;
+void prefetch_ahead(const std::vector<Alarm*>& alarms, std::size_t index) {
+  if (index + 16 < alarms.size()) __builtin_prefetch(alarms[index + 16], 1);
 }
+
+void append_alarm(AlarmSlot& slot, Alarm& alarm) {
+  // Closing the gaps only when the array would grow, and is half gaps, keeps both adding and removing O(1).
+  if (slot.alarms.size() == slot.alarms.capacity() && slot.live < slot.alarms.size() / 2) {
+    std::erase(slot.alarms, nullptr);
+    for (std::size_t i = 0; i < slot.alarms.size(); ++i) slot.alarms[i]->index = i;
+  }
+  alarm.slot = &slot;
+  alarm.index = slot.alarms.size();
+  slot.alarms.push_back(&alarm);
+  ++slot.live;
+}
+
+}  // namespace
 
 void Wheel::remove(Alarm& alarm) noexcept {
-  if (alarm.link == nullptr) return;
-  *alarm.link = alarm.next;
-  if (alarm.next != nullptr) alarm.next->link = alarm.link;
-  alarm.link = nullptr;
+  AlarmSlot* slot = std::exchange(alarm.slot, nullptr);
+  if (slot == nullptr) return;
+  slot->alarms[alarm.index] = nullptr;
+  if (--slot->live > 0) return;
+  slot->alarms.clear();
+  if (slot->alarms.capacity() > 256) slot->alarms = std::vector<Alarm*>();
 }
 
-void Wheel::reverse_into(Alarm*& from, Alarm*& into) noexcept {
-  for (Alarm* alarm = std::exchange(from, nullptr); alarm != nullptr;) link(into, *std::exchange(alarm, alarm->next));
-}
-
-void Wheel::add(Alarm& alarm, std::uint64_t tick) noexcept {
+void Wheel::add(Alarm& alarm, std::uint64_t tick) {
   remove(alarm);
   alarm.tick = static_cast<std::int64_t>(tick - now_) > 0 ? tick : now_ + 1;
   place(alarm);
 }
 
 /// The highest bit in which the alarm's tick differs from now picks the level.
-void Wheel::place(Alarm& alarm) noexcept {
+void Wheel::place(Alarm& alarm) {
   const std::uint64_t differing = alarm.tick ^ now_;
-  if (differing < near_.size()) return link(near_[alarm.tick % near_.size()], alarm);
+  if (differing < near_.size()) return append_alarm(near_[alarm.tick % near_.size()], alarm);
   unsigned level = 0;
   while (level + 1 < levels && differing >> shift(level + 1) != 0) ++level;
-  link(far_[level][(alarm.tick >> shift(level)) % far_[level].size()], alarm);
+  append_alarm(far_[level][(alarm.tick >> shift(level)) % far_[level].size()], alarm);
 }
 
 std::optional<std::uint64_t> Wheel::ticks_to_next() const noexcept {
-  if (due_ != nullptr) return 0;
-  for (std::uint64_t ahead = 1; (now_ + ahead) % near_.size() != 0; ++ahead) {
-    if (near_[(now_ + ahead) % near_.size()] != nullptr) return ahead;
+  for (std::uint64_t slot = now_ % near_.size(); slot < near_.size(); ++slot) {
+    if (near_[slot].live > 0) return slot - (now_ % near_.size());
   }
   for (unsigned level = 0; level < levels; ++level) {
-    const std::uint64_t current = now_ >> shift(level);
-    for (std::uint64_t slot = current + 1; slot <= current + far_[level].size(); ++slot) {
-      if (far_[level][slot % far_[level].size()] != nullptr) return (slot << shift(level)) - now_;
+    const std::uint64_t passed = now_ >> shift(level);
+    for (std::uint64_t slot = passed + 1; slot <= passed + far_[level].size(); ++slot) {
+      if (far_[level][slot % far_[level].size()].live > 0) return (slot << shift(level)) - now_;
     }
   }
   return std::nullopt;
 }
 
-void Wheel::enter_tick() noexcept {
+void Wheel::cascade() {
   for (unsigned level = levels; level-- > 0;) {
     if (now_ % (std::uint64_t{1} << shift(level)) != 0) continue;
-    Alarm* oldest = nullptr;
-    reverse_into(far_[level][(now_ >> shift(level)) % far_[level].size()], oldest);
-    while (oldest != nullptr) place(*std::exchange(oldest, oldest->next));
+    const AlarmSlot slot = std::exchange(far_[level][(now_ >> shift(level)) % far_[level].size()], {});
+    for (std::size_t i = 0; i < slot.alarms.size(); ++i) {
+      prefetch_ahead(slot.alarms, i);
+      if (slot.alarms[i] != nullptr) place(*slot.alarms[i]);
+    }
   }
-  reverse_into(near_[now_ % near_.size()], due_);
 }
 
-Alarm* Wheel::pop_due(std::uint64_t tick) noexcept {
-  while (due_ == nullptr) {
+Alarm* Wheel::pop_due(std::uint64_t tick) {
+  while (current().live == 0) {
     if (static_cast<std::int64_t>(tick - now_) <= 0) return nullptr;
     now_ += std::min(tick - now_, ticks_to_next().value_or(UINT64_MAX));
-    enter_tick();
+    popped_ = 0;
+    cascade();
   }
-  Alarm* alarm = due_;
+  const std::vector<Alarm*>& due = current().alarms;
+  while (due[popped_] == nullptr) ++popped_;
+  prefetch_ahead(due, popped_);
+  Alarm* alarm = due[popped_];
   remove(*alarm);
   return alarm;
 }

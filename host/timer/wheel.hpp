@@ -2,10 +2,18 @@
 
 #include <array>
 #include <optional>
+#include <vector>
 
 #include "core/alarm.hpp"
 
 namespace molt::host {
+
+/// An array rather than a list: a million alarms are a million cache misses, and those of an array overlap.
+struct AlarmSlot {
+  /// Oldest first, with null where one was removed.
+  std::vector<Alarm*> alarms;
+  std::size_t live = 0;
+};
 
 /// A hierarchical timer wheel: 256 slots of one tick, and four levels of 64 slots, each slot as wide as the whole
 /// level below. An alarm sits at the lowest level that reaches it, and drops down when the tick count carries into
@@ -21,7 +29,7 @@ class Wheel {
   [[nodiscard]] std::uint64_t now() const noexcept { return now_; }
 
   /// An alarm for a tick that has passed is due at the next.
-  void add(Alarm& alarm, std::uint64_t tick) noexcept;
+  void add(Alarm& alarm, std::uint64_t tick);
   /// Does nothing to one that is not armed.
   static void remove(Alarm& alarm) noexcept;
 
@@ -30,7 +38,7 @@ class Wheel {
 
   /// Moves on towards `tick`, and returns the next alarm that is due by then, disarmed; or null on getting there.
   /// Alarms of one tick come in the order in which they were added.
-  Alarm* pop_due(std::uint64_t tick) noexcept;
+  Alarm* pop_due(std::uint64_t tick);
 
  private:
   static constexpr unsigned near_bits = 8;
@@ -38,16 +46,15 @@ class Wheel {
   static constexpr unsigned levels = 4;
 
   static constexpr unsigned shift(unsigned level) { return near_bits + (level * level_bits); }
-  static void link(Alarm*& head, Alarm& alarm) noexcept;
-  static void reverse_into(Alarm*& from, Alarm*& into) noexcept;
-  void place(Alarm& alarm) noexcept;
-  void enter_tick() noexcept;
+  void place(Alarm& alarm);
+  void cascade();
+  AlarmSlot& current() noexcept { return near_[now_ % near_.size()]; }
 
   std::uint64_t now_;
-  /// Slots are newest first; this is oldest first.
-  Alarm* due_ = nullptr;
-  std::array<Alarm*, 1U << near_bits> near_{};
-  std::array<std::array<Alarm*, 1U << level_bits>, levels> far_{};
+  /// How far pop_due has come in the current tick's slot.
+  std::size_t popped_ = 0;
+  std::array<AlarmSlot, 1U << near_bits> near_{};
+  std::array<std::array<AlarmSlot, 1U << level_bits>, levels> far_{};
 };
 
 }  // namespace molt::host

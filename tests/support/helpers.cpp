@@ -64,15 +64,4 @@ int free_port() {
   throw std::runtime_error("no port is free");
 }
 
-TempDir::TempDir() {
-  std::string pattern = fs::temp_directory_path() / "molt-test-XXXXXX";
-  host::checked(mkdtemp(pattern.data()) != nullptr ? 0 : -1, "cannot make a folder");
-  path_ = pattern;
-}
-
-TempDir::~TempDir() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
-
 }  // namespace molt::test

@@ -7,6 +7,7 @@
 #include <functional>
 #include <source_location>
 
+#include "core/files.hpp"
 #include "schema/json.hpp"
 
 namespace molt::host {
@@ -46,19 +47,7 @@ void write_text(const fs::path& file, std::string_view text);
 /// A loopback TCP port that nothing listens on, and that no other test or outgoing connection will take.
 int free_port();
 
-class TempDir {
- public:
-  TempDir();
-  TempDir(const TempDir&) = delete;
-  TempDir& operator=(const TempDir&) = delete;
-  ~TempDir();
-
-  [[nodiscard]] const fs::path& path() const { return path_; }
-  fs::path operator/(const fs::path& below) const { return path_ / below; }
-
- private:
-  fs::path path_;
-};
+using TempDir = host::TemporaryFolder;
 
 /// A child process, whose output goes to files. It is killed when this is destroyed, or the test dies.
 class Process {

@@ -1,0 +1,136 @@
+#!/usr/bin/python3
+"""Runs molt and whichever peers are present, interleaved, and prints medians, ranges and ratios.
+
+The peers are Debian's libcaf-dev and erlang-base, and a skynet that is already built in SKYNET_ROOT.
+"""
+import argparse
+import ctypes.util
+import os
+import shutil
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+PEERS = HERE / "peers"
+BUILD = HERE.parent.parent / "build"
+SHARED = ["pingpong", "pairs", "ring", "fanin", "call", "spawn", "timers", "sleep", "idle", "echo"]
+OWN = ["realistic", "large", "bystander", "blocked", "jobs", "upgrade", "rounds"]
+
+Command = list[str]
+Figures = dict[tuple[str, str], float]
+
+
+def measure(command: Command) -> Figures:
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=300).stdout
+    lines = (line.split() for line in output.splitlines())
+    return {(words[1], words[3]): float(words[2]) for words in lines if len(words) == 4}
+
+
+def measure_echo(server: Command, port: int) -> Figures:
+    with subprocess.Popen(server, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            for _ in range(200):
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.05)
+            return measure([str(BUILD / "bin/echo_load"), str(port), "64", "64", "3"])
+        finally:
+            process.kill()
+
+
+class Programs:
+    def __init__(self, folder: Path, workloads: list[str], names: list[str] | None) -> None:
+        self.folder = folder
+        self.skynet = os.environ.get("SKYNET_ROOT")
+        present = {
+            "skynet": self.skynet,
+            "skynet+jemalloc": self.skynet and ctypes.util.find_library("jemalloc"),
+            "caf": ctypes.util.find_library("caf_core") and Path("/usr/include/caf").exists(),
+            "erlang": shutil.which("erlc"),
+            "asio": "echo" in workloads,
+        }
+        self.names = ["molt"] + [name for name, found in present.items() if found and (not names or name in names)]
+        builds: list[list[str | Path]] = []
+        if "echo" in workloads:
+            builds.append(["cmake", "--build", BUILD, "--target", "echo_load", "asio_echo"])
+        if self.skynet:
+            flags = ["-O2", "-shared", "-fPIC", f"-I{self.skynet}/skynet-src"]
+            builds.append(["cc", *flags, PEERS / "skynet.c", "-o", folder / "bench.so"])
+        if "caf" in self.names:
+            builds.append(["c++", "-std=c++17", "-O2", PEERS / "caf.cpp", "-o", folder / "caf", "-lcaf_core"])
+        if "erlang" in self.names:
+            builds.append(["erlc", "-o", folder, PEERS / "bench.erl"])
+        for build in builds:
+            subprocess.run(build, check=True, stdout=sys.stderr)
+
+    def command(self, name: str, workload: str, port: int) -> Command | None:
+        if name == "molt" and workload == "echo":
+            file = self.folder / "echo.toml"
+            service = f'[[service]]\nmodule = "echo"\nconfig.listen = "127.0.0.1:{port}"\n'
+            file.write_text("[node]\nworkers = 2\n" + service)
+            return [str(BUILD / "bin/molt"), "run", str(file)]
+        if name == "molt":
+            return [str(BUILD / "bin/molt-bench"), workload]
+        if workload not in SHARED:
+            return None
+        if name.startswith("skynet"):
+            preload = [f"LD_PRELOAD={ctypes.util.find_library('jemalloc')}"] if "jemalloc" in name else []
+            settings = [f"BENCH_SO={self.folder}", f"BENCH_WORKLOAD={workload}", f"BENCH_PORT={port}"]
+            return ["env", *preload, *settings, f"{self.skynet}/skynet", str(PEERS / "skynet.config")]
+        if workload == "echo" or name == "asio":
+            return [str(BUILD / "bin/asio_echo"), str(port)] if (name, workload) == ("asio", "echo") else None
+        if name == "caf":
+            return [str(self.folder / "caf"), workload]
+        return ["erl", "-noshell", "+S", "2", "+P", "2000000", "-pa", str(self.folder), "-run", "bench", "main", workload]
+
+    def run(self, name: str, workload: str) -> Figures:
+        with socket.socket() as unused:
+            unused.bind(("127.0.0.1", 0))
+            port = unused.getsockname()[1]
+        command = self.command(name, workload, port)
+        if not command:
+            return {}
+        return measure_echo(command, port) if workload == "echo" else measure(command)
+
+
+def short(value: float) -> str:
+    size, letter = (1e6, "M") if value >= 1e6 else (1e3, "k") if value >= 1e4 else (1, "")
+    return f"{value / size:.4g}{letter}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=" ".join(SHARED + OWN))
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--peer", action="append", help="skynet, skynet+jemalloc, caf, erlang or asio; default: all")
+    options = parser.parse_args()
+    workloads = options.workloads or SHARED + OWN
+    if unknown := set(workloads) - set(SHARED + OWN):
+        parser.error(f"no such workload: {', '.join(unknown)}")
+    with tempfile.TemporaryDirectory() as folder:
+        programs = Programs(Path(folder), workloads, options.peer)
+        print(f"{'figure':<28}{'program':<17}{'median':>9}  {'range':<20}molt / peer (median of ratios)")
+        for workload in workloads:
+            results: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+            for _ in range(options.runs):
+                for name in programs.names:
+                    for figure, value in programs.run(name, workload).items():
+                        results[figure][name].append(value)
+            for (figure_name, unit), by_program in results.items():
+                for name, values in by_program.items():
+                    ratios = [own / peer for own, peer in zip(by_program.get("molt", []), values) if peer > 0]
+                    ratio = f"{statistics.median(ratios):.2f}" if ratios and name != "molt" else ""
+                    spread = f"{short(min(values))} - {short(max(values))}"
+                    title = f"{figure_name}, {unit}"
+                    print(f"{title:<28}{name:<17}{short(statistics.median(values)):>9}  {spread:<20}{ratio}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

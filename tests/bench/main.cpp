@@ -1,0 +1,96 @@
+// molt-bench: a node on default settings, in this process, running the modules of this folder.
+#include <charconv>
+
+#include "loader/upgrade.hpp"
+#include "messages.hpp"
+#include "node/node.hpp"
+#include "peers/common.h"
+
+namespace bench {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using molt::host::Node;
+
+constexpr const char* usage =
+    "usage: molt-bench WORKLOAD [--workers N] [--size N]\n"
+    "  as the peers have them: pingpong pairs ring fanin call spawn timers sleep idle\n"
+    "  molt's own:             realistic large bystander blocked jobs rounds upgrade\n"
+    "  --size is the number of services for spawn and upgrade, and of timers for timers\n";
+
+template <class M>
+auto call(Node& node, std::string_view service, const M& message) {
+  using namespace molt::detail;
+  return decode<ReplyOf<M>>(
+      node.core().call_and_wait({{}, to_abi(service)}, type_of<M>(), encode(message), molt::host::nanos(100s)).value());
+}
+
+void time_bystander(Node& node) {
+  node.core().launch_and_wait({.module = "actor", .names = {"bystander"}}).value();
+  std::vector<double> times(2000);
+  for (double& each : times) {
+    std::this_thread::sleep_for(500us);
+    const double start = now_s();
+    check(call(node, "bystander", Ask{1}) == 2, "bystander's reply");
+    each = (now_s() - start) * 1e6;
+  }
+  report("molt", "bystander_p50", percentile(times, 50), "us");
+  report("molt", "bystander_p99", percentile(times, 99), "us");
+}
+
+void time_upgrade(Node& node, const fs::path& module, double services) {
+  std::ofstream(module, std::ios::app) << "another build";
+  const double start = now_s();
+  const molt::host::UpgradeReport outcome =
+      upgrade(node.core(), node.loader(), {.module = "actor", .timeout = molt::host::nanos(60s)});
+  const double seconds = now_s() - start;
+  check(outcome.succeeded() && static_cast<double>(outcome.moved) == services, "every service moved");
+  call(node, "driver", Run{"upgraded"});
+  report("molt", "upgrade", seconds, "s");
+  report("molt", "upgrade_pause_p99", static_cast<double>(outcome.pauses[outcome.pauses.size() * 99 / 100]) / 1e3,
+         "us");
+}
+
+void run(const Run& wanted, std::uint64_t workers, const fs::path& folder) {
+  const fs::path modules = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "fixtures/bench";
+  fs::copy(modules, folder / "modules");
+  molt::host::write_file(
+      folder / "node.toml",
+      fmt::format("[node]\nworkers = {}\n[log]\nfile = '/dev/null'\n[[service]]\nmodule = 'driver'\nname = 'driver'\n",
+                  workers));
+  Node node{molt::host::NodeFile(folder / "node.toml")};
+  node.start();
+  node.loader().ensure_loaded("actor");
+  if (wanted.workload == "idle") return measure_idle("molt");
+  const std::vector<Line> lines = call(node, "driver", wanted);
+  if (wanted.workload == "bystander") return time_bystander(node);
+  if (wanted.workload == "upgrade") return time_upgrade(node, folder / "modules/actor.so", lines.front().value);
+  for (const Line& line : lines) report("molt", line.name.c_str(), line.value, line.unit.c_str());
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) {
+  bench::Run wanted{argc > 1 ? argv[1] : ""};
+  std::uint64_t workers = WORKERS;
+  bool understood = argc % 2 == 0 && !wanted.workload.starts_with('-');
+  for (int i = 2; understood && i < argc; i += 2) {
+    const std::string_view option = argv[i];
+    const std::string_view digits = argv[i + 1];
+    understood =
+        (option == "--workers" || option == "--size") &&
+        std::from_chars(digits.begin(), digits.end(), option == "--size" ? wanted.size : workers).ptr == digits.end();
+  }
+  if (!understood || (wanted.size != 0 && wanted.size < 16)) return std::fputs(bench::usage, stderr), 2;
+
+  try {
+    bench::run(wanted, workers, molt::host::TemporaryFolder().path());
+    return 0;
+  } catch (const std::exception& error) {
+    const bool misused = std::string_view(error.what()).starts_with("usage");
+    std::fprintf(stderr, "molt-bench: %s\n%s", error.what(), misused ? bench::usage : "");
+    return misused ? 2 : 1;
+  }
+}
