@@ -15,10 +15,7 @@ namespace fs = std::filesystem;
 /// Tries a private copy, as a node would, so that the two agree about $ORIGIN.
 host::Probed probe_file(const fs::path& file, const std::string& expected_name) try {
   const std::string bytes = host::read_file(file, host::largest_module);
-  std::string folder = fs::temp_directory_path() / "molt-XXXXXX";
-  host::checked(mkdtemp(folder.data()) != nullptr ? 0 : -1, "cannot make " + folder);
-  const std::unique_ptr<std::string, void (*)(std::string*)> remover(&folder,
-                                                                     [](std::string* path) { fs::remove_all(*path); });
+  const host::TemporaryFolder folder;
   host::write_file(folder / file.filename(), bytes);
   host::Probed probed = host::probe(folder / file.filename(), bytes);
   if (!expected_name.empty()) host::check_name(probed, expected_name);

@@ -137,6 +137,10 @@ Words Endpoint::address(Words command) const {
 }
 
 int ctl(const Endpoint& endpoint, bool json, const Words& command) {
+  if (!command.empty() && command.front() == "--complete") {  // for the shell's completion
+    fmt::print("{}\n", fmt::join(completions(endpoint, {command.begin() + 1, command.end()}), "\n"));
+    return 0;
+  }
   if (!command.empty() && command.front().starts_with('-')) {
     fmt::print(stderr, "molt: unknown option {}; see molt ctl --help\n", detail::printable(command.front()));
     return wrong_usage;

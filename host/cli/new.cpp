@@ -14,7 +14,7 @@ int new_project(const std::string& name) {
     throw std::runtime_error(fmt::format(
         "'{:.100}' is not a module name: use a letter, and then up to 63 letters, digits, '_' and '-'", name));
   }
-  for (const char* taken : {"all", "clean", "help", "install", "logger", "molt", "package", "test"}) {
+  for (const char* taken : {"all", "clean", "help", "install", "logger", "messages", "molt", "package", "test"}) {
     if (name == taken)
       throw std::runtime_error(fmt::format("CMake or molt has its own use for the name '{}'; choose another", name));
   }
