@@ -1,0 +1,1 @@
+molt_own_module(echo SOURCES echo.cpp)

@@ -1,0 +1,104 @@
+#include "net/http.hpp"
+
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
+
+#include "schema/words.hpp"
+
+namespace molt::host::net {
+namespace {
+
+namespace http = boost::beast::http;
+
+bool is_token(std::string_view word) {
+  return !word.empty() && std::ranges::all_of(word, [](char c) {
+    return c > ' ' && c <= '~' && std::string_view(R"("(),/:;<=>?@[\]{})").find(c) == std::string_view::npos;
+  });
+}
+
+class Exchange : public std::enable_shared_from_this<Exchange> {
+ public:
+  Exchange(Wire& wire, std::string request, std::uint64_t limit, std::function<void(Result<HttpResponse>)> done)
+      : wire_(wire), request_(std::move(request)), limit_(limit), done_(std::move(done)) {}
+
+  void start() {
+    // A server may refuse a long body before it has read it all, so its answer is read even if the write fails.
+    wire_.write_all({asio::buffer(request_)},
+                    [self = shared_from_this()](ErrorCode /*error*/, std::size_t /*size*/) { self->read_header(); });
+  }
+
+ private:
+  static constexpr std::uint32_t longest_header = 64 * 1024;
+
+  /// On its own, because Beast overlooks a Content-Length past the limit when some of the body comes with it.
+  void read_header() {
+    parser_ = std::make_unique<http::response_parser<http::string_body>>();
+    parser_->header_limit(longest_header);
+    parser_->body_limit(limit_);
+    parser_->skip(request_.starts_with("HEAD "));
+    http::async_read_header(wire_, input_, *parser_,
+                            Done([self = shared_from_this()](ErrorCode error, std::size_t /*size*/) {
+                              if (error || self->parser_->is_done()) return self->finish(error);
+                              self->read_body();
+                            }));
+  }
+
+  void read_body() {
+    input_.reserve(longest_header);  // Beast reads no more at a time than there is room for
+    http::async_read(wire_, input_, *parser_,
+                     Done([self = shared_from_this()](ErrorCode error, std::size_t /*size*/) { self->finish(error); }));
+  }
+
+  void finish(ErrorCode error) {
+    if (error == http::error::body_limit)
+      return done_(detail::make_error(MOLT_TOO_LARGE, fmt::format("the response is longer than {} bytes", limit_)));
+    if (error == http::error::header_limit || error == http::error::buffer_overflow)
+      return done_(detail::make_error(MOLT_TOO_LARGE, "the response's header is longer than 64 KiB"));
+    if (error) return done_(Error("bad_response", "no whole HTTP response came: " + wire_.explain(error)));
+    auto& message = parser_->get();
+    if (message.result_int() / 100 == 1) return read_header();  // the real one follows
+    HttpResponse response{static_cast<int>(message.result_int()), {}, std::move(message.body())};
+    for (const auto& field : message) {
+      std::string& value = response.headers[lower_case(std::string(field.name_string()))];
+      value.append(value.empty() ? "" : ", ").append(field.value().data(), field.value().size());
+    }
+    done_(std::move(response));
+  }
+
+  Wire& wire_;
+  std::string request_;
+  std::uint64_t limit_;
+  std::function<void(Result<HttpResponse>)> done_;
+  boost::beast::flat_buffer input_{std::size_t{2} * longest_header};
+  std::unique_ptr<http::response_parser<http::string_body>> parser_;
+};
+
+}  // namespace
+
+std::string format_request(const HttpRequest& request, std::string_view host, std::string_view path) {
+  if (!is_token(request.method))
+    throw detail::make_error(MOLT_BAD_MESSAGE, fmt::format("{:?} is not an HTTP method", request.method));
+  std::string text = fmt::format("{} {} HTTP/1.1\r\n", request.method, path);
+  std::map<std::string, std::string_view> defaults{{"host", host}, {"user-agent", "molt"}};
+  for (const auto& [name, value] : request.headers) {
+    if (!is_token(name) || value.find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos)
+      throw detail::make_error(MOLT_BAD_MESSAGE, fmt::format("the header {:?} has a character that it may not", name));
+    const std::string known_as = lower_case(name);
+    if (known_as == "content-length" || known_as == "transfer-encoding" || known_as == "connection") continue;
+    defaults.erase(known_as);
+    text += fmt::format("{}: {}\r\n", name, value);
+  }
+  for (const auto& [name, value] : defaults) text += fmt::format("{}: {}\r\n", name, value);
+  if (!request.body.empty() || (request.method != "GET" && request.method != "HEAD"))
+    text += fmt::format("content-length: {}\r\n", request.body.size());
+  return text.append("connection: close\r\n\r\n").append(request.body);
+}
+
+void exchange(Wire& wire, std::string request, std::uint64_t max_response,
+              std::function<void(Result<HttpResponse>)> done) {
+  std::make_shared<Exchange>(wire, std::move(request), max_response, std::move(done))->start();
+}
+
+}  // namespace molt::host::net

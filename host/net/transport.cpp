@@ -1,0 +1,153 @@
+// The transports of TCP, TLS and UDP.
+//
+// A plain socket waits until it is readable and then reads into the thread's one buffer, so an idle one has none.
+#include "net/transport.hpp"
+
+#include <sys/socket.h>
+
+#include "net/place.hpp"
+
+namespace molt::host::net {
+namespace {
+
+class StreamTransport final : public Transport {
+ public:
+  StreamTransport(std::unique_ptr<Wire> wire, std::span<char> scratch)
+      : wire_(std::move(wire)), scratch_(scratch), descriptor_(wire_->socket().native_handle()) {
+    constexpr std::size_t tls_record = 16'384;
+    if (wire_->secure()) decrypted_.resize(tls_record);
+  }
+
+  [[nodiscard]] Unit unit() const override { return Unit::bytes; }
+
+  void read(User user) override {
+    if (wire_->secure() && !leaving_) return read_tls(std::move(user));
+    wire_->socket().async_wait(asio::socket_base::wait_read, [this, user = std::move(user)](ErrorCode error) {
+      if (error || !wire_->socket().is_open()) return user->failed(wire_->reason_for(error));
+      const ssize_t size = recv(descriptor_, scratch_.data(), scratch_.size(), MSG_DONTWAIT);
+      if (size > 0) return user->received({scratch_.data(), static_cast<std::size_t>(size)}, false, {});
+      if (size == 0) return user->input_ended();
+      if (errno == EAGAIN || errno == EINTR) return user->received_nothing();
+      user->failed(wire_->reason_for({errno, boost::system::system_category()}));
+    });
+  }
+
+  void write(User user, const std::list<Outgoing>& frames) override {
+    std::vector<asio::const_buffer> buffers;
+    for (const Outgoing& frame : frames) {
+      std::size_t skip = frame.sent;
+      for (const std::string_view part : {std::string_view(frame.header), {*frame.body}, frame.trailer}) {
+        if (part.size() > skip) buffers.emplace_back(part.data() + skip, part.size() - skip);
+        skip -= std::min(skip, part.size());
+      }
+    }
+    wire_->write_all(std::move(buffers), [this, user = std::move(user)](ErrorCode error, std::size_t /*size*/) {
+      error ? user->failed(wire_->reason_for(error)) : user->written();
+    });
+  }
+
+  void say_goodbye(User user, std::string_view /*reason*/) override {
+    leaving_ = true;
+    wire_->say_goodbye([user = std::move(user)](ErrorCode /*error*/, std::size_t /*size*/) { user->said_goodbye(); });
+  }
+
+  void close() override { wire_->close(); }
+
+  std::size_t send_now(const std::array<std::string_view, 3>& parts) override {
+    if (wire_->secure()) return 0;
+    std::array<iovec, 3> vectors{};
+    msghdr message{.msg_iov = vectors.data()};
+    for (const std::string_view part : parts) {
+      if (!part.empty()) vectors.at(message.msg_iovlen++) = {const_cast<char*>(part.data()), part.size()};
+    }
+    constexpr int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
+    const ssize_t size = message.msg_iovlen == 1 ? send(descriptor_, vectors[0].iov_base, vectors[0].iov_len, flags)
+                                                 : sendmsg(descriptor_, &message, flags);
+    return size < 0 ? 0 : static_cast<std::size_t>(size);  // the socket thread meets any error again
+  }
+
+ private:
+  void read_tls(User user) {
+    wire_->read_some(asio::buffer(decrypted_), [this, user = std::move(user)](ErrorCode error, std::size_t size) {
+      if (!error) return user->received({decrypted_.data(), size}, false, {});
+      if (leaving_) return user->received_nothing();
+      Wire::is_end(error) ? user->input_ended() : user->failed(wire_->reason_for(error));
+    });
+  }
+
+  std::unique_ptr<Wire> wire_;
+  std::span<char> scratch_;
+  std::vector<char> decrypted_;
+  int descriptor_;
+  /// From the goodbye on, input is only read to be dropped, so it need not be decrypted.
+  bool leaving_ = false;
+};
+
+class DatagramTransport final : public Transport {
+ public:
+  DatagramTransport(UdpSocket socket, bool connected, std::span<char> scratch)
+      : socket_(std::move(socket)),
+        scratch_(scratch),
+        descriptor_(socket_.native_handle()),
+        is_v6_(socket_.local_endpoint().address().is_v6()),
+        connected_(connected) {
+    socket_.non_blocking(true);
+  }
+
+  [[nodiscard]] Unit unit() const override { return Unit::datagrams; }
+
+  void read(User user) override {
+    socket_.async_wait(asio::socket_base::wait_read, [this, user = std::move(user)](ErrorCode error) {
+      asio::ip::udp::endpoint from;
+      const std::size_t size =
+          error ? 0 : socket_.receive_from(asio::buffer(scratch_.data(), scratch_.size()), from, 0, error);
+      if (error == asio::error::would_block) return user->received_nothing();
+      if (error) return user->failed("error: " + error.message());
+      user->received({scratch_.data(), size}, false, connected_ ? "" : address_text(from.address(), from.port()));
+    });
+  }
+
+  void write(User /*user*/, const std::list<Outgoing>& /*frames*/) override {
+    throw std::logic_error("datagrams are never queued");
+  }
+
+  void say_goodbye(User user, std::string_view /*reason*/) override {
+    asio::post(socket_.get_executor(), [user = std::move(user)] { user->failed("closed"); });
+  }
+
+  void close() override {
+    ErrorCode ignored;
+    socket_.close(ignored);
+  }
+
+  bool send_datagram(std::string_view data, std::string_view peer) override try {
+    if (connected_) return peer.empty() && send(descriptor_, data.data(), data.size(), MSG_DONTWAIT) >= 0;
+    const Place place = Place::of_address(peer);
+    asio::ip::address address = asio::ip::make_address(place.host);
+    if (is_v6_ && address.is_v4()) address = asio::ip::make_address_v6(asio::ip::v4_mapped, address.to_v4());
+    const asio::ip::udp::endpoint to(address, place.port);
+    return sendto(descriptor_, data.data(), data.size(), MSG_DONTWAIT, to.data(), static_cast<socklen_t>(to.size())) >=
+           0;
+  } catch (const std::runtime_error& /*not_an_address*/) {
+    return false;
+  }
+
+ private:
+  UdpSocket socket_;
+  std::span<char> scratch_;
+  int descriptor_;
+  bool is_v6_;
+  bool connected_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> make_stream_transport(std::unique_ptr<Wire> wire, std::span<char> scratch) {
+  return std::make_unique<StreamTransport>(std::move(wire), scratch);
+}
+
+std::unique_ptr<Transport> make_datagram_transport(UdpSocket socket, bool connected, std::span<char> scratch) {
+  return std::make_unique<DatagramTransport>(std::move(socket), connected, scratch);
+}
+
+}  // namespace molt::host::net
