@@ -1,0 +1,1 @@
+molt_own_module(gate STANDARD SOURCES gate.cpp)
