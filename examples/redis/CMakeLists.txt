@@ -1,0 +1,1 @@
+molt_own_module(redis SOURCES redis.cpp)
