@@ -79,6 +79,8 @@ void NodeFile::anchor_paths() {
        {&settings_.node.run_dir, &settings_.admin.socket, &settings_.admin.certificate, &settings_.admin.key})
     tidy(*path);
   for (std::string& folder : settings_.node.modules) tidy(folder);
+  if (!settings_.cluster) return;
+  for (std::string* path : settings_.cluster->paths()) tidy(*path);
 }
 
 void NodeFile::check() const {
@@ -118,6 +120,9 @@ void NodeFile::check() const {
   require(admin.listen.empty() || admin.token.size() >= 16, "token",
           "admin over TCP needs a token of at least 16 characters");
   require(admin.certificate.empty() == admin.key.empty(), "key", "TLS needs both a certificate and a key");
+
+  table = {"cluster"};
+  if (settings_.cluster) settings_.cluster->check(require);
 
   std::set<std::string> names;
   for (std::size_t i = 0; i < settings_.service.size(); ++i) {
