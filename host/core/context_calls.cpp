@@ -114,6 +114,10 @@ std::uint64_t Context::send_when_ready(const molt_target& to, std::uint64_t type
                                        Nanos timeout, std::uint64_t tag) {
   const Caller sender = begin_wait(timeout, tag);
   if (sender.call == 0) return 0;
+  if (core_->remote() != nullptr && core_->is_remote(to) && payload.size() <= core_->options().max_message) {
+    core_->remote()->send_when_ready(to, type, payload, sender, timeout < 0 ? core_->options().call_timeout : timeout);
+    return sender.call;
+  }
   const ServiceId target = core_->resolve(to);
   if (target == 0 || payload.size() > core_->options().max_message) {
     core_->report_sent(sender, send(to, type, payload), to);

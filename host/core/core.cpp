@@ -52,6 +52,7 @@ void Core::start(Alarms& alarms, ModuleSource& modules, void (*on_thread)()) {
 bool Core::is_remote(const molt_target& target) const noexcept {
   if (target.name.size == 0) return target.address.node != node_id_ && target.address.node != 0;
   const std::string_view name = detail::view(target.name);
+  if (name.front() == ':') return remote_ != nullptr && is_remote({Address::parse(name).value_or(Address()).raw(), {}});
   const std::size_t at = name.find('@');
   return at != std::string_view::npos && name.substr(at + 1) != options_.node_name;
 }

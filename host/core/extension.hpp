@@ -35,6 +35,9 @@ class Remote {
   /// `to` has another node's address, or a name with an '@'. The kind is send, call, reply or failure. Once a call
   /// is accepted, any later failure goes back through Core::fail.
   virtual molt_status send(const molt_target& to, const Envelope& message, std::string_view payload) = 0;
+  /// Ends the sender's wait through Core::reply or Core::fail, once the message is in its mailbox or is refused.
+  virtual void send_when_ready(const molt_target& to, std::uint64_t type, std::string_view payload,
+                               const Caller& sender, std::int64_t timeout) = 0;
   /// The notice goes back through Core::notify_exit.
   virtual void watch(ServiceId watcher, const molt_target& target) = 0;
   virtual void unwatch(ServiceId watcher, const molt_target& target) = 0;

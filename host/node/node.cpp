@@ -91,8 +91,8 @@ Node::~Node() {
   admin_.reset();
   monitor_.reset();
   core_->stop();
+  while (!features_.empty()) features_.pop_back();  // first: another node's command may still be running
   supervisor_.reset();
-  while (!features_.empty()) features_.pop_back();
 }
 
 void Node::start() {
