@@ -1,0 +1,29 @@
+// A client's first frame, and its password's hash.
+#pragma once
+
+#include <molt/value.hpp>
+
+namespace arena {
+
+struct Credentials {
+  /// As typed, without spaces at its ends.
+  std::string name;
+  std::string account;
+  std::string password;
+};
+
+/// Reads "login\nNAME\nPASSWORD". Throws molt::Error, with a code of the protocol.
+Credentials read_credentials(std::string_view frame);
+
+/// Of Argon2id. A hash records its own cost, so changing this locks nobody out.
+struct HashCost {
+  std::uint32_t passes = 2;
+  std::uint32_t kibibytes = 19 * 1024;
+};
+MOLT_STRUCT(HashCost, passes, kibibytes)
+
+/// These two take tens of milliseconds: offload them.
+std::string hash_password(const std::string& password, HashCost cost);
+bool password_matches(const std::string& password, const std::string& hash);
+
+}  // namespace arena
