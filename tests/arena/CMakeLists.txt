@@ -1,0 +1,26 @@
+# The map as the tour edits it.
+set(arena "${PROJECT_SOURCE_DIR}/examples/arena")
+file(READ "${arena}/rules.hpp" rules)
+string(REPLACE "magnet_range = 0" "magnet_range = 220" rules "${rules}")
+file(CONFIGURE OUTPUT edited_rules.hpp CONTENT "${rules}" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${arena}/rules.hpp")
+molt_own_module(arena_map_edited FOLDER arena AS arena_map
+                SOURCES "${arena}/map.cpp" "${arena}/protocol.cpp" "${arena}/world.cpp")
+target_compile_options(arena_map_edited PRIVATE -include "${CMAKE_CURRENT_BINARY_DIR}/edited_rules.hpp")
+
+molt_test_program(arena_tests molt::testing)
+target_include_directories(arena_tests PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+
+function(arena_script name script)
+  add_test(NAME ${name} COMMAND /usr/bin/python3 -B "${CMAKE_CURRENT_SOURCE_DIR}/${script}" ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 400 ENVIRONMENT "MOLT_BUILD_DIR=${PROJECT_BINARY_DIR}")
+endfunction()
+arena_script(arena_login_test login_test.py)
+arena_script(arena_tour_test tour_test.py)
+
+# Each benchmark checks its own result, so a short run is a test of correctness, whatever its speed.
+if(NOT MOLT_SANITIZE)
+  molt_own_module(store_writers FOLDER bench SOURCES store_writers.cpp)
+  arena_script(bench_arena bench.py arena --players 30 --maps 3 --seconds 1 --upgrades 2)
+  arena_script(bench_store bench.py store --seconds 0.2)
+endif()

@@ -1,0 +1,145 @@
+"""The tour of docs/arena.md, in a browser. With ARENA_SCREENSHOT=FILE, it saves a picture of its end."""
+import itertools
+import json
+import math
+import os
+import unittest
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from browser import Browser
+from nodes import BUILD, ROOT, Node, arena_config, eventually
+
+MARKUP = '<img src=x>"\\&amp;'
+KEEP_FRAMES = """
+window.heard = [];
+window.WebSocket = class extends WebSocket {
+  constructor(url) {
+    super(url);
+    this.addEventListener('message', event => heard.push(JSON.parse(event.data)));
+  }
+};
+"""
+
+
+def ticks(frames: list[Any]) -> list[Any]:
+    return [frame for frame in frames if frame["type"] == "tick"]
+
+
+def drifting_orbs(frames: list[Any]) -> int:
+    """How many orbs made four short steps in a row. One that is taken jumps, once."""
+    count = 0
+    for path in zip(*(tick["orbs"] for tick in ticks(frames))):
+        count += "ssss" in "".join("s" if 0 < math.dist(*step) < 20 else "-" for step in itertools.pairwise(path))
+    return count
+
+
+def log_in(browser: Browser, name: str, password: str) -> None:
+    browser.fill("#name", name)
+    browser.fill("#password", password)
+    browser.click("#play")
+
+
+def world(node: Node) -> Any:
+    return node.ctl("state", "map-1")["world"]
+
+
+def players(node: Node) -> dict[str, Any]:
+    return {player["name"]: {"id": id, **player} for id, player in world(node)["players"]}
+
+
+def score(browser: Browser) -> int:
+    return int(browser.texts("#score")[0])
+
+
+def fly(browser: Browser, node: Node, until: Callable[[], bool], goal: Any = None) -> None:
+    """Holds the keys that lead Ada to the goal, or else to the nearest orb."""
+    held: set[str] = set()
+
+    def steer() -> bool:
+        nonlocal held
+        now = world(node)
+        at = next(player["at"] for _, player in now["players"] if player["name"] == "Ada")
+        dx, dy = min(((place["x"] - at["x"], place["y"] - at["y"]) for place in ([goal] if goal else now["orbs"])),
+                     key=lambda way: math.hypot(*way), default=(0, 0))
+        done = until()
+        wanted = {key for key, far in zip("dasw", (dx, -dx, dy, -dy)) if far > 10 and not done}
+        for key in held ^ wanted:
+            browser.key("keyDown" if key in wanted else "keyUp", key)
+        held = wanted
+        return done
+
+    eventually(steer)
+
+
+class Tour(unittest.TestCase):
+    def test_the_docs_make_the_edit_that_is_tested(self) -> None:
+        self.assertIn("sed -i 's/magnet_range = 0/magnet_range = 220/' examples/arena/rules.hpp",
+                      (ROOT / "docs/arena.md").read_text())
+
+    def test_a_rule_changes_with_nobody_disconnected_and_every_score_kept(self) -> None:
+        with Node(arena_config()) as node, Browser() as browser:
+            browser.ask("/url", url=f"http://{node.address()}/")
+            browser.run(KEEP_FRAMES)
+            log_in(browser, "a name that is far too long", "secret")
+            eventually(lambda: browser.texts("#problem") == ["A name has 1 to 20 characters."])
+            log_in(browser, "Ada", "secret")
+            eventually(lambda: "Ada" in browser.texts("#leaders .you bdi"))
+            self.assertEqual(browser.texts("#login"), [])
+            self.assertIn("Magnet range0", browser.texts("#rules div"))
+
+            picture = os.environ.get("ARENA_SCREENSHOT")
+            prefix = "bot" if picture else MARKUP
+            node.ctl("launch", "arena_bots", "--name", "bots", "--config",
+                     json.dumps({"server": f"ws://{node.address()}", "count": 4, "prefix": prefix}))
+            eventually(lambda: {f"{prefix} {n}" for n in range(1, 5)} <= set(browser.texts("#leaders bdi")))
+            self.assertEqual(browser.texts("img"), [])
+            fly(browser, node, lambda: score(browser) >= (25 if picture else 1))
+
+            before, connections = players(node), node.ctl("state", "map-1")["accounts"]
+            node.install(BUILD / "fixtures/arena/arena_map.so")
+            self.assertEqual(node.ctl("upgrade", "arena_map")["moved"], 1)
+            after = players(node)
+
+            eventually(lambda: browser.texts("#news") == ["Upgraded live · Magnet range 0 → 220"])
+            self.assertEqual(browser.texts("#rules .changed"), ["Magnet range220"])
+            self.assertEqual(after.keys(), before.keys())
+            for name, player in before.items():
+                self.assertEqual(after[name]["id"], player["id"])
+                self.assertGreaterEqual(after[name]["score"], player["score"])
+
+            def orbs_drift() -> bool:
+                frames = browser.run("return heard")
+                upgraded = next(n for n, frame in enumerate(frames) if frame.get("magnet") == 220)
+                self.assertEqual(drifting_orbs(frames[:upgraded]), 0)
+                return drifting_orbs(frames[upgraded:]) > 0
+
+            eventually(orbs_drift)
+            eventually(lambda: score(browser) > after["Ada"]["score"])
+            if picture:
+                fly(browser, node, lambda: math.dist(players(node)["Ada"]["at"].values(), (800, 450)) < 200,
+                    {"x": 800, "y": 450})
+                browser.screenshot(Path(picture))
+
+            self.assertEqual(node.ctl("state", "map-1")["accounts"], connections)
+            bots = node.ctl("state", "bots")
+            self.assertEqual((bots["playing"], bots["closed"], bots["gaps"]), (4, 0, 0))
+            self.assertRegex(browser.texts("#status")[0], "connected for .* 1 live upgrade$")
+            for earlier, later in itertools.pairwise(ticks(browser.run("return heard"))):
+                self.assertEqual(later["n"], earlier["n"] + 1)
+                for was, now in zip(earlier["players"], later["players"]):
+                    self.assertEqual(now[0], was[0])
+                    self.assertGreaterEqual(now[3], was[3])
+            self.assertEqual(browser.errors(), [])
+
+            node.stop()
+            eventually(lambda: browser.texts("#problem") == ["The map has closed."])
+            last = score(browser)
+            node.start()
+            self.assertEqual(node.call("store", "Get", key="score/ada"), {"points": last})
+            self.assertIn(f"Ada left with {last} points: closing", node.audit())
+
+
+if __name__ == "__main__":
+    unittest.main()
