@@ -17,7 +17,7 @@ class Node;
 namespace molt::test {
 
 namespace fs = std::filesystem;
-using namespace std::chrono_literals;
+using namespace std::literals;
 using host::Json;
 using Words = std::vector<std::string>;
 

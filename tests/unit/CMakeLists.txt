@@ -1,0 +1,6 @@
+molt_test_program(unit_tests molt::testing)
+target_sources(unit_tests PRIVATE abi_layout.c)
+
+if(NOT MOLT_SANITIZE)
+  add_test(NAME scheduler_model COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_model.sh")
+endif()
