@@ -176,28 +176,6 @@ void Context::dispatch_send(std::uint64_t type, molt_address from, std::string_v
   dispatch({MOLT_SEND, type, from, detail::to_abi(payload), {}}, Duty::none);
 }
 
-MessageQueue Context::take_events(const std::function<bool(const Envelope&)>& wanted) {
-  MessageQueue events;
-  const auto is_wanted = [&](const Envelope& message) {
-    return message.kind == Kind::event && &message != current_ && wanted(message);
-  };
-  if (extras_ && extras_->rare_part) {
-    extras_->rare_part->held.take_if(is_wanted, [&](const Envelope& event) {
-      events.push(event, event.payload());
-      mailbox.settle(event);
-    });
-  }
-  mailbox.refill();
-  mailbox.taken().each([&](Envelope& message) {
-    if (is_wanted(message)) {
-      events.push(message, message.payload());
-      message.kind = Kind::gone;
-    }
-    return true;
-  });
-  return events;
-}
-
 void Context::when_room(std::size_t size, std::function<void()> go_on) {
   extras().rare().room_waiters.emplace_back(size, std::move(go_on));
   attention_ = true;

@@ -97,8 +97,6 @@ class alignas(64) Context : public molt_context {
   bool run(Slice& slice);
   /// Hands the module a message that expects no answer: for an extension that delivers an event.
   void dispatch_send(std::uint64_t type, molt_address from, std::string_view payload);
-  /// Takes the events that are `wanted` out of the mailbox, in order.
-  MessageQueue take_events(const std::function<bool(const Envelope&)>& wanted);
   /// Calls `go_on` once the mailbox has room for a payload of this size, or the service has ended.
   void when_room(std::size_t size, std::function<void()> go_on);
   void use_extensions();

@@ -58,11 +58,6 @@ std::vector<Job> Mailbox::take_jobs() {
   return jobs ? std::move(*jobs) : std::vector<Job>();
 }
 
-void Mailbox::refill() {
-  const std::lock_guard guard(lock_);
-  take_incoming();
-}
-
 void Mailbox::refuse_requests() {
   const std::lock_guard guard(lock_);
   if (door_ == Door::open) door_ = Door::no_requests;

@@ -86,8 +86,6 @@ class Mailbox {
 
   /// What the consumer has taken and not yet looked at.
   MessageQueue& taken() noexcept { return taken_; }
-  /// Takes what has come in.
-  void refill();
 
   /// False means that the turn is over: the service may be running elsewhere already.
   [[gnu::always_inline]] bool refill_or_rest() noexcept {
