@@ -4,8 +4,10 @@
 The peers are Debian's libcaf-dev and erlang-base, and a skynet that is already built in SKYNET_ROOT.
 """
 import argparse
+import contextlib
 import ctypes.util
 import os
+import resource
 import shutil
 import socket
 import statistics
@@ -14,13 +16,14 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 PEERS = HERE / "peers"
 BUILD = HERE.parent.parent / "build"
 SHARED = ["pingpong", "pairs", "ring", "fanin", "call", "spawn", "timers", "sleep", "idle", "echo"]
-OWN = ["realistic", "large", "bystander", "blocked", "jobs", "upgrade", "rounds"]
+OWN = ["realistic", "large", "bystander", "blocked", "jobs", "upgrade", "rounds", "connections"]
 
 Command = list[str]
 Figures = dict[tuple[str, str], float]
@@ -32,7 +35,9 @@ def measure(command: Command) -> Figures:
     return {(words[1], words[3]): float(words[2]) for words in lines if len(words) == 4}
 
 
-def measure_echo(server: Command, port: int) -> Figures:
+@contextlib.contextmanager
+def serving(server: Command, port: int) -> Iterator[Path]:
+    """Runs an echo server, and gives its folder in /proc."""
     with subprocess.Popen(server, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             for _ in range(200):
@@ -40,9 +45,39 @@ def measure_echo(server: Command, port: int) -> Figures:
                     if probe.connect_ex(("127.0.0.1", port)) == 0:
                         break
                 time.sleep(0.05)
-            return measure([str(BUILD / "bin/echo_load"), str(port), "64", "64", "3"])
+            yield Path(f"/proc/{process.pid}")
         finally:
             process.kill()
+
+
+def measure_echo(server: Command, port: int) -> Figures:
+    seconds = 3
+    with serving(server, port) as proc:
+        def cpu_nanoseconds() -> int:
+            return sum(int(thread.read_text().split()[0]) for thread in proc.glob("task/*/schedstat"))
+
+        before = cpu_nanoseconds()
+        figures = measure([str(BUILD / "bin/echo_load"), str(port), "64", "64", str(seconds)])
+        figures["echo_server_cpu", "ns/req"] = (cpu_nanoseconds() - before) / (figures["echo", "req/s"] * seconds)
+        return figures
+
+
+def measure_connections(server: Command, port: int) -> Figures:
+    """The resident memory that each of 10,000 connections adds, once it has had one reply."""
+    count = 10_000
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with serving(server, port) as proc, contextlib.ExitStack() as clients:
+        def resident_bytes() -> int:
+            return int((proc / "statm").read_text().split()[1]) * resource.getpagesize()
+
+        before = resident_bytes()
+        for _ in range(count):
+            client = clients.enter_context(socket.create_connection(("127.0.0.1", port), timeout=20))
+            client.sendall(b"x")
+            if client.recv(2) != b"x":
+                sys.exit("a connection got no echo")
+        return {("connections", "bytes each"): (resident_bytes() - before) / count}
 
 
 class Programs:
@@ -71,7 +106,7 @@ class Programs:
             subprocess.run(build, check=True, stdout=sys.stderr)
 
     def command(self, name: str, workload: str, port: int) -> Command | None:
-        if name == "molt" and workload == "echo":
+        if name == "molt" and workload in ("echo", "connections"):
             file = self.folder / "echo.toml"
             service = f'[[service]]\nmodule = "echo"\nconfig.listen = "127.0.0.1:{port}"\n'
             file.write_text("[node]\nworkers = 2\n" + service)
@@ -97,6 +132,8 @@ class Programs:
         command = self.command(name, workload, port)
         if not command:
             return {}
+        if workload == "connections":
+            return measure_connections(command, port)
         return measure_echo(command, port) if workload == "echo" else measure(command)
 
 
