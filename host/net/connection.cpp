@@ -69,8 +69,11 @@ void Connection::deliver(Context& service, const Envelope& bell) {
   if (const auto* closed = std::get_if<NetClosed>(&event.message)) {
     const bool stays = closed->reason == "peer_closed" && options().half_open;
     release(service.id(), closed->reason, !stays && service.suspended_handlers() == 0);
-    if (!stays && service.suspended_handlers() > 0)
-      later_do([this] { wake_at(std::min(linger_until_ = time_after(options().close_timeout), time_now())); });
+    if (stays || service.suspended_handlers() == 0) return;
+    later_do([this] {
+      linger_until_ = time_after(options().close_timeout);
+      check_deadlines();
+    });
   }
 }
 

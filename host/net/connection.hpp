@@ -112,6 +112,7 @@ class Connection final : public Socket, private TransportUser, public std::enabl
   void shut();
   void wake_at(Nanos time);
   void check_deadlines();
+  void look_for_replies(Nanos now);
 
   Hub& hub_;
   const std::shared_ptr<const Terms> terms_;

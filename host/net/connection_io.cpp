@@ -216,16 +216,20 @@ void Connection::check_deadlines() {
     if (is_due(later(last_heard_, detail::to_nanoseconds(options().idle_timeout)))) close("idle");
   }
 
-  // Any suspended handler may be the one that will answer, and nothing says when they have all returned.
-  if (output_ == Output::open && linger_until_ != never) {
-    if (is_due(linger_until_)) begin_closing(reason_);
-    wake_at(now + nanos(std::chrono::milliseconds(20)));
-    hub_.core.run_on(inbox_.status().owner, [weak = weak_from_this()](Context* service) {
-      const std::shared_ptr<Connection> self = weak.lock();
-      if (self && (service == nullptr || service->suspended_handlers() == 0)) self->close("peer_closed");
-    });
-  }
+  if (output_ == Output::open && linger_until_ != never)
+    is_due(linger_until_) ? begin_closing(reason_) : look_for_replies(now);
   advance();
+}
+
+/// Any suspended handler may be the one that will answer, and nothing says when they have all returned. The looks
+/// grow rarer, since in a busy service they never all have.
+void Connection::look_for_replies(Nanos now) {
+  const Nanos waited = now - (linger_until_ - detail::to_nanoseconds(options().close_timeout));
+  wake_at(now + std::clamp(waited, one_second / 100, one_second / 2));
+  hub_.core.run_on(inbox_.status().owner, [weak = weak_from_this()](Context* service) {
+    const std::shared_ptr<Connection> self = weak.lock();
+    if (self && (service == nullptr || service->suspended_handlers() == 0)) self->close("peer_closed");
+  });
 }
 
 }  // namespace molt::host::net

@@ -28,10 +28,14 @@ Command netstat_command(Hub& hub) {
                 row["peer"] = report.peer;
                 row["state"] = report.state;
               }
-              row["received"] = report.received;
-              row["sent"] = report.sent;
-              row["buffered_in"] = report.unhandled;
-              row["buffered_out"] = report.unsent;
+              // A listener's bytes are counted by its connections, unless it is UDP and has none.
+              const auto bytes = [&](std::uint64_t count) {
+                return listens && report.scheme != "udp" ? Json() : Json(count);
+              };
+              row["received"] = bytes(report.received);
+              row["sent"] = bytes(report.sent);
+              row["buffered_in"] = bytes(report.unhandled);
+              row["buffered_out"] = bytes(report.unsent);
               row["age_s"] = socket->age() / nanos(std::chrono::seconds(1));
             }
             return Json{{"listeners", std::move(listeners)}, {"connections", std::move(connections)}};

@@ -75,7 +75,9 @@ NetOptions options_for(const Place& place, std::string_view encoded) {
   need(options.max_frame > 0 && options.max_frame <= 1U << 30U, "max_frame must be from 1 byte to 1 GiB");
   need(options.max_buffered > 0 && options.max_clients > 0, "max_buffered and max_clients must be more than 0");
   need(options.handshake_timeout.count() > 0, "handshake_timeout must be more than 0");
-  need(options.idle_timeout.count() >= 0 && options.close_timeout.count() >= 0, "a timeout cannot be negative");
+  need(options.idle_timeout.count() >= 0, "idle_timeout cannot be negative");
+  need(options.close_timeout.count() >= 0 && options.close_timeout <= std::chrono::hours(24),
+       "close_timeout must be from 0 to 24 hours");
   need(options.certificate.empty() == options.key.empty(), "certificate and key go together");
   need(place.secure() || (options.certificate.empty() && options.ca_file.empty()),
        "a certificate is given, but the address does not begin with tls:// or wss://");

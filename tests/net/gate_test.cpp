@@ -86,17 +86,62 @@ BOOST_FIXTURE_TEST_CASE(a_slow_agent_pauses_its_relayed_client_and_a_dead_one_cl
   BOOST_TEST(watchdog.events(2) == "came, left owner_exited");
 }
 
-BOOST_AUTO_TEST_CASE(a_listener_its_clients_and_half_a_frame_survive_an_upgrade) {
+BOOST_FIXTURE_TEST_CASE(limits_that_are_not_given_keep_the_gates_own_defaults, Gated) {
+  Peer peer(launch_gate(node, {{"net", {{"max_frame", 5}}}}));
+  watchdog.events(1);
+  forward(false);
+  peer.send(u16be("short") + u16be("longer"));
+  BOOST_TEST(puppet.events(3) == "opened, short, closed frame_too_large");
+  BOOST_TEST(watchdog.events(2) == "came, left frame_too_large");
+}
+
+BOOST_FIXTURE_TEST_CASE(a_client_that_is_handed_back_can_be_forwarded_again, Gated) {
+  Peer peer(launch_gate(node));
+  watchdog.events(1);
+  forward(false);
+  peer.send(u16be("one") + u16be("!hand gate") + u16be("two"));
+  eventually([&] { return connections(node)[0]["owner"] == "gate" && connections(node)[0]["state"] == "paused"; });
+  forward(true);
+  BOOST_TEST(puppet.events(4) == "opened, one, opened, two");
+  peer.close();
+  BOOST_TEST(watchdog.events(2) == "came, left peer_closed");
+}
+
+BOOST_FIXTURE_TEST_CASE(a_gate_that_stops_takes_along_only_the_clients_that_it_still_has, Gated) {
+  const int port = launch_gate(node);
+  Peer handed(port);
+  watchdog.events(1);
+  forward(false);
+  Peer relayed(port);
+  watchdog.events(2);
+  forward(true);
+  puppet.events(2);
+  node("stop gate");
+  BOOST_TEST(relayed.read() == "");
+  BOOST_TEST(puppet.events(3) == "opened, opened, closed owner_exited");
+  BOOST_TEST(watchdog.events(3) == "came, came, left owner_exited");
+  handed.send(u16be("!write here"));
+  BOOST_TEST(handed.read(6) == u16be("here"));
+}
+
+BOOST_AUTO_TEST_CASE(two_hundred_clients_stay_connected_through_upgrades_each_with_half_a_frame_sent) {
   const fs::path echo = build_dir() / "modules/echo.so";
   TestNode node({}, {echo});
   const int port = launch_echo(node, "", {{"framing", "u16be"}});
   std::vector<Peer> clients;
-  while (clients.size() < 200) clients.emplace_back(port).send(u16be("whole").substr(0, 4));
-  eventually([&] { return connections(node).size() == 200; });
-  upgrade(node, echo, 1, 1);
-  for (Peer& client : clients) {
-    client.send("ole");
-    BOOST_TEST_REQUIRE(client.read(7) == u16be("whole"));
+  while (clients.size() < 200) clients.emplace_back(port);
+  for (int build = 1; build <= 6; ++build) {
+    const std::string frame = u16be(fmt::format("build {}", build));
+    for (Peer& client : clients) client.send(frame.substr(0, build));
+    eventually([&] {
+      const Json shown = connections(node);
+      return std::ranges::count_if(shown, [&](const Json& row) { return row["buffered_in"] == build; }) == 200;
+    });
+    upgrade(node, echo, build, 1);
+    for (Peer& client : clients) {
+      client.send(frame.substr(build));
+      BOOST_TEST_REQUIRE(client.read(frame.size()) == frame);
+    }
   }
   BOOST_TEST(Peer(port).ask(u16be("new")) == u16be("new"));
 }

@@ -1,6 +1,6 @@
 // Does with sockets what a test tells it to, by message or by frame, and notes each event. It is also a gate's watchdog
 // and agent.
-#include <molt/net.hpp>
+#include <molt/net_protocol.hpp>
 #include <molt/services/gate.hpp>
 #include <thread>
 
@@ -12,8 +12,31 @@ struct PuppetConfig {
   bool counts = false;
   /// Gives each of a gate's clients an agent that counts, and has every fourth relayed.
   bool launches = false;
+  /// Takes frames as Shouts.
+  bool shouts = false;
 };
-MOLT_STRUCT(PuppetConfig, counts, launches)
+MOLT_STRUCT(PuppetConfig, counts, launches, shouts)
+
+/// With the two functions of a class that protoc generates, and nothing of molt's.
+struct Shout {
+  std::string text;
+
+  bool ParseFromArray(const char* bytes, int size) { return !text.assign(bytes, size).empty(); }
+  [[nodiscard]] std::string SerializeAsString() const { return text; }
+};
+struct Shouted : Shout {};
+
+struct ProtobufFormat : molt::PackedFormat {
+  template <class M>
+  static bool decode(std::string_view body, M& message) {
+    return message.ParseFromArray(body.data(), static_cast<int>(body.size()));
+  }
+  template <class M>
+  static std::string encode(std::uint32_t id, const M& message) {
+    return std::string{static_cast<char>(id), static_cast<char>(id >> 8U)} + message.SerializeAsString();
+  }
+};
+using Shouting = molt::Protocol<ProtobufFormat, molt::FromClient<0x102, Shout>, molt::ToClient<0x304, Shouted>>;
 
 struct PuppetState {
   std::vector<std::string> events;
@@ -92,6 +115,7 @@ struct Puppet : molt::NetService {
       co_await sleep(milliseconds(50));
       write(id, std::string(std::stoul(rest), 'x'));
     }
+    if (verb == "sleep") co_await sleep(milliseconds(std::stoi(rest)));
     if (verb == "close") close(id, rest);
     // Not for ever, or a test that fails would never end.
     for (int left = verb == "block" ? 70'000 : 0; left > 0 && !transient.released.exchange(false); --left)
@@ -108,7 +132,9 @@ struct Puppet : molt::NetService {
 
   molt::Task<> on(const molt::NetFrame& frame) {
     const std::string& data = frame.data;
-    if (data.starts_with('!')) {
+    if (config.shouts) {
+      co_await Shouting::dispatch(*this, frame);
+    } else if (data.starts_with('!')) {
       co_await on(Do{data.substr(1), {frame.connection}});
     } else if (!config.counts) {
       state.events.push_back(data);
@@ -118,6 +144,8 @@ struct Puppet : molt::NetService {
       write(frame.connection, answer);
     }
   }
+
+  void on(ConnectionId client, const Shout& shout) { write(client, Shouting::encode(Shouted{{shout.text + "!"}})); }
 
   void on(const molt::NetClosed& closed) { state.events.push_back("closed " + closed.reason); }
   void on(const molt::NetReleased& released) { state.events.push_back("released " + released.reason); }

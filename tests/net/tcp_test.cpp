@@ -62,6 +62,27 @@ BOOST_AUTO_TEST_CASE(a_client_that_half_closes_gets_a_late_and_long_reply) {
   await_no_connections();
 }
 
+BOOST_AUTO_TEST_CASE(a_client_that_half_closes_waits_for_a_busy_service_only_until_the_deadline) {
+  Peer peer(puppet.listen({{"framing", "lines"}, {"close_timeout", "100ms"}}));
+  peer.send("!sleep 600000\n");
+  peer.half_close();
+  BOOST_TEST(peer.read() == "");
+  await_no_connections();
+  BOOST_TEST(node("tasks puppet").size() == 1U);
+  node("kill puppet");
+}
+
+BOOST_AUTO_TEST_CASE(numbered_messages_reach_their_handlers_in_a_format_of_the_users) {
+  Puppet shouter(node, "shouter", R"({"shouts": true})");
+  const int port = shouter.listen({{"framing", "u16be"}});
+  for (const char* bad : {"\2", "\2\1", "\4\3only sent to clients"}) {
+    Peer peer(port);
+    peer.send(u16be("\2\1hey") + u16be(bad) + u16be("\2\1too late"));
+    BOOST_TEST(peer.read() == u16be("\4\3hey!"));
+  }
+  BOOST_TEST(contains(shouter.events(6), "closed bad_frame"));
+}
+
 BOOST_AUTO_TEST_CASE(half_open_stays_writable_until_it_is_closed) {
   Peer peer(puppet.listen({{"half_open", true}}));
   peer.half_close();
@@ -114,6 +135,7 @@ BOOST_AUTO_TEST_CASE(a_killed_service_loses_its_sockets_and_frees_its_port) {
   eventually([&] { return connections(node)[0]["buffered_in"] == 4; });
   const Json shown = node("netstat puppet");
   BOOST_TEST(shown["listeners"][0]["clients"] == 1);
+  BOOST_TEST(shown["listeners"][0]["received"].is_null());
   BOOST_TEST(shown["connections"][0]["owner"] == "puppet");
   BOOST_TEST(shown["connections"][0]["received"] == 17);
   BOOST_TEST(shown["connections"][0]["sent"] == 6);
@@ -140,6 +162,7 @@ BOOST_AUTO_TEST_CASE(what_cannot_listen_says_why) {
   BOOST_TEST(
       contains(puppet.error("Open", {{"address", "0"}, {"net", {{"certificate", "a"}, {"key", "b"}}}}), "tls://"));
   BOOST_TEST(contains(puppet.error("Open", {{"address", "0"}, {"net", {{"max_frame", 0}}}}), "max_frame"));
+  BOOST_TEST(contains(puppet.error("Open", {{"address", "0"}, {"net", {{"close_timeout", "25h"}}}}), "close_timeout"));
   BOOST_TEST(contains(puppet.error("Open", {{"address", "ws://0"}, {"net", {{"page", "gone.html"}}}}), "gone.html"));
 }
 

@@ -54,9 +54,10 @@ struct NetOptions {
   /// PEM files: the own chain and key, which a listener needs. It reads them again when they change.
   std::string certificate;
   std::string key;
-  /// For a client: the authorities to trust in place of the system's.
+  /// For a client, the authorities to trust in place of the system's. A listener that has it admits only clients with
+  /// a certificate from one of them.
   std::string ca_file;
-  /// Whether a client checks the server's certificate and name.
+  /// Whether the peer's certificate is checked, and a server's name.
   bool verify = true;
   /// An HTML file that a WebSocket listener serves to a plain GET of "/".
   std::string page;
