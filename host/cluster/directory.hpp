@@ -1,0 +1,78 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "cluster/wire.hpp"
+#include "core/names.hpp"
+
+namespace molt::host::cluster {
+
+/// Who answers to each `name@*`, as far as this node has heard. Not thread-safe.
+class Directory {
+ public:
+  /// `revision` is 0 for a member of a group, and for the holder of a name is higher than any earlier holder's.
+  void add(std::string_view name, Address service, std::uint64_t revision) {
+    remove(name, service);
+    by_service_[{service, std::string(name)}] = revision;
+    names_[std::string(name)].offers.insert({revision, service});
+  }
+
+  /// False if it was not there.
+  bool remove(std::string_view name, Address service) {
+    const auto offer = by_service_.extract({service, std::string(name)});
+    if (!offer) return false;
+    const auto entry = names_.find(name);
+    entry->second.offers.erase({offer.mapped(), service});
+    if (entry->second.offers.empty()) names_.erase(entry);
+    return true;
+  }
+
+  struct Listing {
+    std::string name;
+    Address service;
+    std::uint64_t revision = 0;
+  };
+
+  /// Of one service, or with the id 0 of a whole node.
+  [[nodiscard]] std::vector<Listing> of(molt_address owner) const {
+    std::vector<Listing> found;
+    for (auto offer = by_service_.lower_bound({Address(owner), {}}); offer != by_service_.end(); ++offer) {
+      const molt_address service = offer->first.first.raw();
+      if (service.node != owner.node || (owner.id != 0 && service.id != owner.id)) break;
+      found.push_back({offer->first.second, offer->first.first, offer->second});
+    }
+    return found;
+  }
+
+  /// The latest holder, or else the group's next member, or else nobody.
+  Address pick(std::string_view name) {
+    const auto found = names_.find(name);
+    if (found == names_.end()) return {};
+    Entry& entry = found->second;
+    if (entry.offers.rbegin()->first != 0) return entry.offers.rbegin()->second;
+    const auto next = entry.offers.upper_bound({0, entry.last});
+    return entry.last = (next != entry.offers.end() ? next : entry.offers.begin())->second;
+  }
+
+  [[nodiscard]] std::vector<Address> all(std::string_view name) const {
+    std::vector<Address> services;
+    if (const auto found = names_.find(name); found != names_.end()) {
+      for (const auto& [revision, service] : found->second.offers) services.push_back(service);
+    }
+    return services;
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return by_service_.size(); }
+
+ private:
+  struct Entry {
+    std::set<std::pair<std::uint64_t, Address>> offers;
+    Address last;
+  };
+
+  StringMap<Entry> names_;
+  std::map<std::pair<Address, std::string>, std::uint64_t> by_service_;
+};
+
+}  // namespace molt::host::cluster

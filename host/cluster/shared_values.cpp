@@ -1,0 +1,51 @@
+#include "cluster/shared_values.hpp"
+
+#include "core/core.hpp"
+
+namespace molt::host::cluster {
+namespace {
+
+constexpr std::size_t longest_key = 4096;
+
+KeyStore::Bucket values_bucket() { return {"values"}; }
+
+}  // namespace
+
+void SharedValues::get(std::string_view key, const Caller& caller, Nanos deadline) {
+  queue(key, key.size(), caller, deadline, [this, key = std::string(key)] {
+    std::string value = store_.get(values_bucket(), key).value;
+    return value.empty() ? Value().encoded() : std::move(value);
+  });
+}
+
+void SharedValues::set(std::string_view key, std::string_view value, const Caller& caller, Nanos deadline) {
+  queue(key, key.size() + value.size(), caller, deadline, [this, key = std::string(key), value = std::string(value)] {
+    if (!Value::from_encoded(value).is_null()) {
+      store_.put(values_bucket(), key, value, std::nullopt);
+    } else if (const std::uint64_t revision = store_.get(values_bucket(), key).revision) {
+      store_.erase(values_bucket(), revision);
+    }
+    return Value().encoded();
+  });
+}
+
+void SharedValues::queue(std::string_view key, std::size_t size, const Caller& caller, Nanos deadline,
+                         std::function<std::string()> work) {
+  if (key.size() > longest_key)
+    return core_.fail(caller, detail::make_error(MOLT_TOO_LARGE, "a key is longer than 4096 bytes"), {});
+  auto job = [this, size, caller, deadline, work = std::move(work)] {
+    queued_bytes_ -= size;
+    if (stopping_ || steady_now() >= deadline) return;
+    store_.set_deadline(deadline);
+    try {
+      core_.reply(caller, work(), {});
+    } catch (const Error& error) {
+      core_.fail(caller, error, {});
+    }
+  };
+  if (queued_bytes_.fetch_add(size) < settings_.buffer_bytes && thread_.submit(std::move(job))) return;
+  queued_bytes_ -= size;
+  core_.fail(caller, detail::make_error(MOLT_MAILBOX_FULL, "too much is waiting for JetStream"), {});
+}
+
+}  // namespace molt::host::cluster

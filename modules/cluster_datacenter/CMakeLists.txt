@@ -1,0 +1,1 @@
+molt_own_module(cluster_datacenter STANDARD SOURCES cluster_datacenter.cpp)
