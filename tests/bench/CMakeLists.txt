@@ -16,3 +16,5 @@ endforeach()
 foreach(workload pairs fanin call spawn upgrade)
   add_test(NAME bench_${workload} COMMAND molt-bench ${workload})
 endforeach()
+
+add_subdirectory(cluster)
