@@ -1,4 +1,4 @@
-#include "support/support.hpp"
+#include "common.hpp"
 
 BOOST_AUTO_TEST_SUITE(examples_test)
 using namespace molt::test;
@@ -21,6 +21,17 @@ BOOST_AUTO_TEST_CASE(the_c_module_counts_and_keeps_its_count_through_an_upgrade)
   write_text(node.dir / "modules/tally.so", read_text(build_dir() / "modules/tally.so") + "another build");
   BOOST_TEST(node("upgrade tally")["moved"] == 1);
   BOOST_TEST(node.ctl({"call", "t", "Bump"}).out == "2\n");
+}
+
+BOOST_AUTO_TEST_CASE(an_auction_tells_its_audience_who_won) {
+  TestNode node;
+  node(R"(launch auction --name lot --config {"silence": "1h"})");
+  node(R"(call lot Bid {"bidder": "Ada", "cents": 5})");
+  BOOST_TEST(node.error(R"(call lot Bid {"bidder": "Bob", "cents": 5})") == "too_low: beat 5");
+  auto winner = std::async(std::launch::async, [&] { return node("call lot AwaitWinner --timeout 1m"); });
+  eventually([&] { return node("state lot")["audience"].size() == 1; });
+  node("send lot Close");
+  BOOST_TEST(winner.get() == Json({{"bidder", "Ada"}, {"cents", 5}}));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,0 +1,103 @@
+#include <csignal>
+
+#include "admin/server.hpp"
+#include "common.hpp"
+#include "node/node.hpp"
+
+BOOST_AUTO_TEST_SUITE(admin_test)
+using namespace molt::test;
+namespace host = molt::host;
+
+BOOST_AUTO_TEST_CASE(ctl_prints_tables_json_and_replies_and_has_three_statuses) {
+  NodeProcess node(puppet_entry("a"));
+  const Ran table = node.ctl({"list"});
+  BOOST_TEST((table.status == 0 && contains(table.out, "MODULE") && contains(table.out, "puppet")), table.out);
+  BOOST_TEST(Json::parse(node.ctl({"--json", "list"}).out).at(1)["name"] == "a");
+  BOOST_TEST(node.ctl({"call", "a", "Echo", R"({"value": [1, "two words"]})"}).out == "[1,\"two words\"]\n");
+  BOOST_TEST(contains(node.ctl({"help"}).out, "rollback MODULE"));
+  BOOST_TEST(contains(node.ctl({"describe", "puppet"}).out, "NoteThenReply"));
+
+  const Ran refused = node.ctl({"call", "nobody", "Echo"});
+  BOOST_TEST((refused.status == 1 && refused.out.empty() && contains(refused.err, "no_service")));
+  BOOST_TEST(contains(node.ctl({"call", "a", "Ecko"}).err, "did you mean 'Echo'"));
+  BOOST_TEST(contains(node.ctl({"call", "a", "Nap", R"({"txt": ""})"}).err, "did you mean 'text'"));
+  for (const Words& wrong : {Words{"lsit"}, {"stop"}, {"upgrade", "puppet", "--force"}, {"signal", "a", "x"}})
+    BOOST_TEST(node.ctl(wrong).status == 2);
+  BOOST_TEST(run_molt({"ctl", "--socket", node.dir / "none.sock", "ping"}).status == 1);
+}
+
+BOOST_AUTO_TEST_CASE(the_socket_is_private_and_socat_can_speak_to_it) {
+  NodeProcess node;
+  const fs::path socket = node.dir / "run/admin.sock";
+  BOOST_TEST(((fs::status(socket).permissions() & ~fs::perms::owner_all) == fs::perms::none));
+  const Ran ran = run_program({"socat", "-t", "30", "-", "UNIX-CONNECT:" + socket.string()},
+                              {.input = "PING\r\n\nlaunch puppet --name p\ncall p Echo {\"value\": \"a b\"}\n'\n"});
+  BOOST_TEST(ran.out.starts_with("{\"ok\":true,\"result\":\"pong\"}\n"));
+  BOOST_TEST(contains(ran.out, "{\"ok\":true,\"result\":\"a b\"}\n{\"ok\":false,"));
+  node.await_log("launch puppet --name p");
+  BOOST_TEST(!contains(node.log(), "a b"));
+}
+
+BOOST_AUTO_TEST_CASE(the_prompt_completes_and_remembers_and_top_sorts) {
+  NodeProcess node(puppet_entry("quiet") + puppet_entry("talkative"));
+  BOOST_TEST(contains(node.ctl({"--complete", "call", "quiet"}).out, "GetConfig"));
+  for (int i = 0; i < 50; ++i) node("call talkative Notes");
+  const Ran ran = run_program({"/usr/bin/python3", source_dir() / "tests/system/terminal.py", build_dir() / "bin/molt"},
+                              {.folder = node.dir.path(), .environment = {"HOME=" + node.dir.path().string()}});
+  BOOST_TEST(ran.status == 0, ran.err);
+  BOOST_TEST(node("stat --sort messages --limit 3")["services"].dump().find("talkative") <
+             node("stat --sort messages --limit 3")["services"].dump().find("quiet"));
+}
+
+BOOST_AUTO_TEST_CASE(inspect_reads_a_file_without_a_node) {
+  const Json described = Json::parse(run_molt({"inspect", "--json", fixture("renamed", "mover")}).out);
+  BOOST_TEST((described["module"] == "mover" && described["state_version"] == 2 && described["upgradable"] == true));
+  BOOST_TEST(contains(run_molt({"inspect", fixture("crashes", "faulty")}).err, "crashes while loading"));
+}
+
+BOOST_AUTO_TEST_CASE(tcp_needs_the_token_and_tls_off_loopback) {
+  const std::string token = "0123456789abcdef";
+  const std::string port = std::to_string(free_port());
+  const auto admin = [&](const std::string& host) {
+    return fmt::format("[admin]\nlisten = '{}:{}'\ntoken = '{}'\n", host, port, token);
+  };
+  const auto ping = [&](const std::string& scheme, const Words& environment) {
+    return run_molt({"ctl", "--socket", scheme + "://localhost:" + port, "ping"}, {.environment = environment});
+  };
+  BOOST_TEST(contains(thrown_by([&] { const TestNode open(admin("0.0.0.0")); }), "TLS"));
+  {
+    const TestNode node(admin("127.0.0.1"));
+    BOOST_TEST(ping("tcp", {"MOLT_TOKEN=" + token}).out == "pong\n");
+    BOOST_TEST(contains(ping("tcp", {"MOLT_TOKEN=guess"}).err, "wrong or missing token"));
+    node.await_log("wrong or missing token");
+  }
+  const TempDir keys;
+  const std::string certificate = keys / "cert.pem";
+  const std::string key = keys / "key.pem";
+  run_program({"openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=localhost", "-keyout", key,
+               "-out", certificate});
+  const TestNode node(admin("127.0.0.1") + fmt::format("certificate = '{}'\nkey = '{}'\n", certificate, key));
+  BOOST_TEST(ping("tls", {"MOLT_TOKEN=" + token, "SSL_CERT_FILE=" + certificate}).out == "pong\n");
+  BOOST_TEST(contains(ping("tls", {"MOLT_TOKEN=" + token}).err, "certificate"));
+}
+
+BOOST_AUTO_TEST_CASE(long_lines_idle_clients_and_crowds_are_cut_off) {
+  TestNode node;
+  const auto serve = [&](const char* name, const host::AdminLimits& limits) {
+    return std::make_unique<host::AdminServer>(node.node().commands(), node.node().core().log(),
+                                               host::AdminSettings{.socket = node.dir / name}, limits);
+  };
+  const auto strict = serve("strict.sock", {.line = 100, .clients = 1});
+  const host::Descriptor first = host::connect_unix(node.dir / "strict.sock");
+  const host::Descriptor second = host::connect_unix(node.dir / "strict.sock");
+  BOOST_TEST(contains(host::LineStream(second.get()).read_line(1000).value_or(""), "already 1 admin clients"));
+  host::LineStream stream(first.get());
+  stream.write_line(std::string(200, 'x'));
+  BOOST_TEST(contains(stream.read_line(1000).value_or(""), "too_large"));
+
+  const auto impatient = serve("impatient.sock", {.idle = host::nanos(10ms)});
+  const host::Descriptor idle = host::connect_unix(node.dir / "impatient.sock");
+  BOOST_TEST(!host::LineStream(idle.get()).read_line(1000));
+}
+
+BOOST_AUTO_TEST_SUITE_END()

@@ -1,0 +1,53 @@
+#include "movers.hpp"
+
+BOOST_AUTO_TEST_SUITE(watch_test)
+using namespace molt::test;
+
+BOOST_AUTO_TEST_CASE(a_file_that_changes_in_any_way_goes_live_and_a_broken_one_is_logged_once) {
+  Movers node("watch = 'upgrade'");
+  const fs::path file = node.dir / "modules/mover.so";
+  const auto becomes = [&](const char* build) { eventually([&] { return node.build_of("m") == build; }); };
+  node.launch("m");
+  node.put("renamed");
+  becomes("renamed");
+  write_text(file, read_text(fixture("first", "mover")));
+  becomes("first");
+  fs::create_symlink(fixture("renamed", "mover"), node.dir / "link");
+  fs::rename(node.dir / "link", file);
+  becomes("renamed");
+
+  const std::size_t before = occurrences(node.log(), "not an ELF file");
+  write_text(node.dir / "broken", "half a build");
+  node.install(node.dir / "broken", "mover");
+  node.await_log("not an ELF file");
+  BOOST_TEST(node.build_of("m") == "renamed");
+  node.put("first");
+  becomes("first");
+  BOOST_TEST(occurrences(node.log(), "not an ELF file") == before + 1);
+}
+
+BOOST_AUTO_TEST_CASE(a_rolled_back_file_is_left_alone_until_it_changes) {
+  Movers node("watch = 'upgrade'");
+  node.install(fixture("released", "tally"));
+  node("launch tally");
+  node.launch("m");
+  node.put("renamed");
+  eventually([&] { return node.build_of("m") == "renamed"; });
+  node("rollback mover");
+  install_variant(node, fixture("released", "tally"), 1);  // shows that the watcher has looked again
+  node.await_log("tally: 1 moved");
+  BOOST_TEST(node.build_of("m") == "first");
+  node.put("widened");
+  eventually([&] { return node.build_of("m") == "widened"; });
+}
+
+BOOST_AUTO_TEST_CASE(watch_reload_leaves_running_services_alone) {
+  Movers node("watch = 'Reload'");
+  node.launch("old");
+  node.put("widened");
+  node.await_log("new services get generation 2");
+  node.launch("new");
+  BOOST_TEST(node.build_of("old") + " " + node.build_of("new") == "first widened");
+}
+
+BOOST_AUTO_TEST_SUITE_END()
