@@ -28,8 +28,8 @@ def main() -> int:
         (Path(database) / "compile_commands.json").write_text(json.dumps(units))
 
         def tidy(unit: dict[str, str]) -> bool:
-            command = ["clang-tidy-19", "--quiet", "-p", database, f"--config-file={ROOT / '.clang-tidy'}", unit["file"]]
-            done = subprocess.run(command, capture_output=True, text=True)
+            command = ["clang-tidy-19", "--quiet", "-p", database, f"--config-file={ROOT / '.clang-tidy'}"]
+            done = subprocess.run([*command, unit["file"]], capture_output=True, text=True)
             if done.returncode != 0:
                 print(done.stdout + done.stderr, flush=True)
             return done.returncode == 0

@@ -123,7 +123,8 @@ class Programs:
             return [str(BUILD / "bin/asio_echo"), str(port)] if (name, workload) == ("asio", "echo") else None
         if name == "caf":
             return [str(self.folder / "caf"), workload]
-        return ["erl", "-noshell", "+S", "2", "+P", "2000000", "-pa", str(self.folder), "-run", "bench", "main", workload]
+        options = ["-noshell", "+S", "2", "+P", "2000000"]
+        return ["erl", *options, "-pa", str(self.folder), "-run", "bench", "main", workload]
 
     def run(self, name: str, workload: str) -> Figures:
         with socket.socket() as unused:
@@ -166,7 +167,8 @@ def main() -> None:
                     ratio = f"{statistics.median(ratios):.2f}" if ratios and name != "molt" else ""
                     spread = f"{short(min(values))} - {short(max(values))}"
                     title = f"{figure_name}, {unit}"
-                    print(f"{title:<28}{name:<17}{short(statistics.median(values)):>9}  {spread:<20}{ratio}", flush=True)
+                    median = short(statistics.median(values))
+                    print(f"{title:<28}{name:<17}{median:>9}  {spread:<20}{ratio}", flush=True)
 
 
 if __name__ == "__main__":

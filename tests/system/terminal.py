@@ -21,5 +21,5 @@ def converse(arguments, steps):
 
 ANSWERED = [(b"notes", b""), (b"molt> ", b"quit\n")]
 converse(["ctl"], [(b"molt> ", b"state talk\t"), (b"ative", b"\n"), *ANSWERED])
-converse(["ctl"], [(b"molt> ", b"\x10"), (b"quit", b"\x10"), (b"state talkative", b"\n"), *ANSWERED])
+converse(["ctl"], [(b"molt> ", b"\x10"), (b"state talkative", b"\n"), *ANSWERED])
 converse(["top"], [(b"talkative", b"n"), (b"messages", b"q")])
