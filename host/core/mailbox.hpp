@@ -8,8 +8,9 @@
 // The lock also hands the service's memory from one turn to the next, and checks that the address still names this
 // mailbox: mailboxes are reused but never freed, so a sender needs no reference count.
 //
-// The consumer takes all that has come in at once and works through it unlocked. Senders count what they push and
-// the consumer what it settles; a sender reads the consumer's cache line only when its own count nears a limit.
+// The consumer takes all that has come in at once and works through it unlocked. A sender that finds the service at
+// rest takes its message for it, as nobody else can be its consumer just then, and so spares the turn a lock. Senders
+// count what they push and the consumer what it settles; the others read that only when their count nears a limit.
 #pragma once
 
 #include <functional>
@@ -48,6 +49,7 @@ class Mailbox {
     const std::lock_guard guard(lock_);
     const Pushed pushed = admit(to, message.kind, payload.size());
     if (pushed.status == MOLT_OK) incoming_.push(message, payload);
+    if (pushed.schedule) take_incoming();
     return pushed;
   }
 

@@ -14,6 +14,10 @@ constexpr Nanos search_time = nanos(std::chrono::microseconds(20));
 constexpr std::chrono::microseconds look_interval{500};
 /// A lookout stays for this many looks at an idle node, so that steady traffic does not wake one per message.
 constexpr int idle_looks = 20;
+constexpr std::uint32_t takes_per_reading = 16;
+/// The time from one take to the next below which a second worker slows the first down.
+constexpr Nanos tiny_turn = 700;
+constexpr std::chrono::microseconds nap_time{200};
 
 }  // namespace
 
@@ -68,12 +72,13 @@ void Scheduler::work(Worker& self) {
 }
 
 Context* Scheduler::take(Worker& self, Context* first, Context* second) {
-  static constinit thread_local unsigned takes = 0;
-  const Nanos now = ++takes % 8 == 0 ? read_clock(CLOCK_MONOTONIC) : 0;
+  const Nanos now = ++self.takes % takes_per_reading == 0 ? read_clock(CLOCK_MONOTONIC) : 0;
+  const bool turns_are_tiny = now != 0 && now - std::exchange(self.last_reading, now) < takes_per_reading * tiny_turn;
   std::unique_lock lock(lock_);
   if (first != nullptr) push(*first);
   if (second != nullptr) push(*second);
   if (now - last_look_ > nanos(look_interval)) rescue();
+  if (turns_are_tiny && active() > 1) nap(self, lock);
 
   for (bool searched = false; head_.get() == nullptr;) {
     if (stopping_) return nullptr;
@@ -99,6 +104,14 @@ Context* Scheduler::take(Worker& self, Context* first, Context* second) {
   lock.unlock();
   ring(sleeper);
   return service;
+}
+
+void Scheduler::nap(Worker& self, std::unique_lock<SpinLock>& lock) {
+  self.searching = true;
+  ++searching_;
+  lock.unlock();
+  std::this_thread::sleep_for(nap_time);
+  lock.lock();
 }
 
 /// Begins and ends with the worker searching, and the lock held.

@@ -14,6 +14,10 @@
 // An idle node has no lookout; `unwatched_` tells the first worker that fills its slot to wake one. That flag is
 // read without the lock, which is safe because it can only turn true behind a worker's back when a second one
 // becomes active, and that one then wakes a lookout itself.
+//
+// Naps. Moving a service to another core costs more than a very short turn does. So a worker that gets nothing but
+// such turns from the queue leaves them to another active worker for a moment. It counts as searching meanwhile, so
+// that nobody is woken in its place, and like any searcher it looks at the queue again before it parks.
 #pragma once
 
 #include <condition_variable>
@@ -57,6 +61,8 @@ class Scheduler {
     Published<std::uint64_t> turns;
     std::atomic<Context*> next{nullptr};
     std::thread thread;
+    std::uint32_t takes = 0;
+    Nanos last_reading = 0;
 
     // Under the scheduler's lock.
     alignas(64) std::uint64_t turns_at_last_look = 0;
@@ -97,6 +103,7 @@ class Scheduler {
   void work(Worker& self);
   /// Queues what the last slice left over, and waits for a service to run. Null means stop.
   Context* take(Worker& self, Context* first, Context* second);
+  void nap(Worker& self, std::unique_lock<SpinLock>& lock);
   void park(Worker& self, std::unique_lock<SpinLock>& lock);
   void enqueue(Context& service);
   void wake_lookout();

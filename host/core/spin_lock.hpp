@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <thread>
 
@@ -17,18 +18,23 @@ inline void relax_cpu() noexcept {
 class SpinLock {
  public:
   void lock() noexcept {
-    while (held_.exchange(true, std::memory_order_acquire)) [[unlikely]]
-      wait();
+    if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]]
+      lock_slowly();
   }
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
 
  private:
-  [[gnu::noinline]] void wait() const noexcept {
-    for (int spins = 0; held_.load(std::memory_order_relaxed); ++spins) {
+  /// Each look takes the cache line from the holder, who may have a run of messages to send: so look ever less often.
+  [[gnu::noinline]] void lock_slowly() noexcept {
+    for (int pauses = 16;; pauses = std::min(2 * pauses, most_pauses)) {
+      for (int i = 0; i < pauses; ++i) relax_cpu();
+      if (!held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire)) return;
       // With more threads than cores the holder may be off its core, and spinning would only keep it off.
-      spins < 128 ? relax_cpu() : std::this_thread::yield();
+      if (pauses == most_pauses) std::this_thread::yield();
     }
   }
+
+  static constexpr int most_pauses = 256;
 
   std::atomic<bool> held_{false};
 };
