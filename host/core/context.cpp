@@ -138,6 +138,7 @@ void Context::deliver_rare(const Envelope& message) {
     case Kind::timer: {
       std::uint64_t type = 0;
       std::string payload;
+      extras_->timers.prefetch(message.type);
       if (phase() != Phase::running || !extras_->timers.fire(message.call, type, payload)) return;
       timers_.set(extras_->timers.size());
       return dispatch_send(type, {}, payload);

@@ -17,7 +17,7 @@ molt_status Context::send(const molt_target& to, std::uint64_t type, std::string
   Waits::Wait* wait = own.waits.add({.tag = tag, .deadline = deadline, .purpose = purpose, .trace = trace_});
   calls_.set(own.waits.answers());
   if (deadline < own.alarm_due) [[unlikely]]
-    core_->alarms().arm(own.alarm, own.alarm_due = deadline, id_, 0);
+    core_->alarms().arm(own.alarm, own.alarm_due = deadline, id_);
   return wait;
 }
 
@@ -82,7 +82,7 @@ void Context::expire_waits(Nanos now) {
   const auto is_due = [&](const Waits::Wait* wait) { return wait != nullptr && wait->deadline <= now; };
   // A wait begun meanwhile has its own turn, so that sleeping for no time in a loop still yields.
   for (std::uint32_t most = own.waits.size(); most > 0 && is_due(own.waits.earliest()); --most) {
-    const Waits::Entry wait = *own.waits.earliest();
+    const Waits::Wait wait = *own.waits.earliest();
     remove_wait(*own.waits.earliest());
     trace_ = wait.trace;
     switch (wait.purpose) {
@@ -107,7 +107,7 @@ void Context::expire_waits(Nanos now) {
   }
   const Waits::Wait* next = own.waits.earliest();
   own.alarm_due = next != nullptr ? next->deadline : INT64_MAX;
-  if (own.alarm_due != INT64_MAX) core_->alarms().arm(own.alarm, own.alarm_due, id_, 0);
+  if (own.alarm_due != INT64_MAX) core_->alarms().arm(own.alarm, own.alarm_due, id_);
 }
 
 std::uint64_t Context::send_when_ready(const molt_target& to, std::uint64_t type, std::string_view payload,

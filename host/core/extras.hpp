@@ -14,6 +14,7 @@ struct Extras {
   Extras(ServiceId owner, Alarms& alarms, const Clock& clock) : timers(owner, alarms, clock) {}
 
   struct Kept {
+    std::uint64_t id = 0;
     Caller caller;
     Context::Duty duty = Context::Duty::none;
   };

@@ -19,7 +19,7 @@ enum class Kind : std::uint8_t {
   send = MOLT_SEND,
   call = MOLT_CALL,
   // These wait like requests, but are never refused.
-  timer,  ///< `call` is the timer
+  timer,  ///< `call` is the timer, and `type` one that may follow soon
   event,  ///< for the extension numbered `extension` to deliver; `type` and `call` are its own
   drain,  ///< the last request of a service that is stopping
   // These pass a hold, after whatever is held from the same sender.

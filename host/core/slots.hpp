@@ -13,43 +13,46 @@ namespace molt::host {
 
 /// Items that stay where they are, under ids that a stale copy cannot alias: an id is a slot's index, which no two
 /// live items share, and a 40-bit serial, which must come all the way round before it is seen again. Never 0.
+/// A T has a member `id`, which only this class may write.
 template <class T>
 class Slots {
  public:
   static constexpr unsigned index_bits = 24;
   static constexpr std::uint32_t limit = (1U << index_bits) - 1;
 
-  struct Slot : T {
-    std::uint64_t id = 0;
-  };
-
   explicit Slots(std::uint64_t first_serial = 0) noexcept : serial_(first_serial) {}
   Slots(const Slots&) = delete;
   Slots& operator=(const Slots&) = delete;
   ~Slots() {
     for (std::uint32_t index = 1; index <= used_; ++index) std::destroy_at(&at(index));
-    for (Slot* segment : segments_) std::free(segment);
+    for (T* segment : segments_) std::free(segment);
   }
 
   [[nodiscard]] std::uint32_t size() const noexcept { return size_; }
 
   /// A slot that holds whatever its last item left, or null at the limit.
-  [[gnu::always_inline]] Slot* add() {
+  [[gnu::always_inline]] T* add() {
     if (free_ == 0 && !grow()) return nullptr;
-    Slot& slot = at(free_);
+    T& slot = at(free_);
     const std::uint32_t index = std::exchange(free_, static_cast<std::uint32_t>(slot.id >> index_bits));
     slot.id = (serial_++ << index_bits) | index;
     ++size_;
     return &slot;
   }
 
-  [[nodiscard]] Slot* find(std::uint64_t id) const noexcept {
+  [[nodiscard]] T* find(std::uint64_t id) const noexcept {
     const auto index = static_cast<std::uint32_t>(id & limit);
     return index != 0 && index <= used_ && at(index).id == id ? &at(index) : nullptr;
   }
 
+  /// Any id will do.
+  void prefetch(std::uint64_t id) const noexcept {
+    if (const auto index = static_cast<std::uint32_t>(id & limit); index != 0 && index <= used_)
+      __builtin_prefetch(&at(index), 1);
+  }
+
   /// A free slot's id has no index, and in place of its serial the next free slot.
-  void remove(Slot& slot) noexcept {
+  void remove(T& slot) noexcept {
     const auto index = static_cast<std::uint32_t>(slot.id & limit);
     slot.id = std::uint64_t{std::exchange(free_, index)} << index_bits;
     --size_;
@@ -64,20 +67,20 @@ class Slots {
 
  private:
   /// Segment n holds the indexes from 2^n, so nothing moves and nothing is touched before it is used.
-  [[nodiscard]] Slot& at(std::uint32_t index) const noexcept {
+  [[nodiscard]] T& at(std::uint32_t index) const noexcept {
     const auto segment = static_cast<unsigned>(31 - std::countl_zero(index));
     return segments_[segment][index - (1U << segment)];
   }
 
   /// Most of the cost of filling a large segment is page faults, and huge pages have 512 times fewer.
-  static Slot* allocate(std::size_t count) {
+  static T* allocate(std::size_t count) {
     constexpr std::size_t huge_page = std::size_t{2} << 20U;
-    const std::size_t size = count * sizeof(Slot);
+    const std::size_t size = count * sizeof(T);
     void* memory = nullptr;
     if (posix_memalign(&memory, size >= huge_page ? huge_page : alignof(std::max_align_t), size) != 0)
       throw std::bad_alloc();
     if (size >= huge_page) madvise(memory, size, MADV_HUGEPAGE);
-    return static_cast<Slot*>(memory);
+    return static_cast<T*>(memory);
   }
 
   [[gnu::noinline]] bool grow() {
@@ -88,7 +91,7 @@ class Slots {
     return true;
   }
 
-  std::vector<Slot*> segments_;
+  std::vector<T*> segments_;
   std::uint64_t serial_;
   std::uint32_t used_ = 0;
   std::uint32_t size_ = 0;

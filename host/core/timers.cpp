@@ -5,59 +5,69 @@
 namespace molt::host {
 
 std::uint64_t Timers::set(bool on_wall_clock, Nanos when, Nanos period, std::uint64_t type, std::string_view payload) {
-  Slot* timer = slots_.add();
+  Timer* timer = slots_.add();
   if (timer == nullptr) return 0;
   when = std::max<Nanos>(when, 0);
-  timer->due = on_wall_clock ? when : later(clock_.steady(), when);
-  timer->period = std::max<Nanos>(period, 0);
+  const Nanos due = on_wall_clock ? when : later(clock_.steady(), when);
   timer->type = type;
-  timer->payload = payload;
-  timer->on_wall_clock = on_wall_clock;
-  arm(*timer);
+  if (on_wall_clock || period > 0 || payload.size() > timer->payload.size()) {
+    timer->details = std::make_unique<Details>(due, std::max<Nanos>(period, 0), on_wall_clock, std::string(payload));
+    arm(*timer, *timer->details);
+  } else {
+    timer->size = static_cast<std::uint8_t>(payload.copy(timer->payload.data(), payload.size()));
+    alarms_.arm(*timer, due, owner_);
+  }
   return timer->id;
 }
 
-void Timers::arm(Slot& timer) {
-  Nanos due = timer.due;
-  if (timer.on_wall_clock) {
+void Timers::arm(Timer& timer, const Details& details) {
+  Nanos due = details.due;
+  if (details.on_wall_clock) {
     // The wall clock can be set, so it is consulted again at least once a minute.
     const Nanos left = std::clamp<Nanos>(due - clock_.wall(), 0, nanos(std::chrono::minutes(1)));
     due = clock_.steady() + left;
   }
-  alarms_.arm(timer.alarm, due, owner_, timer.id);
+  alarms_.arm(timer, due, owner_);
 }
 
 bool Timers::cancel(std::uint64_t id) {
-  Slot* timer = slots_.find(id);
+  Timer* timer = slots_.find(id);
   if (timer == nullptr) return false;
-  alarms_.disarm(timer->alarm);
-  std::string().swap(timer->payload);
+  alarms_.disarm(*timer);
+  timer->details.reset();
   slots_.remove(*timer);
   return true;
 }
 
 void Timers::clear() {
-  slots_.each([&](const Slot& timer) { cancel(timer.id); });
+  slots_.each([&](const Timer& timer) { cancel(timer.id); });
 }
 
 bool Timers::fire(std::uint64_t id, std::uint64_t& type, std::string& payload) {
-  Slot* timer = slots_.find(id);
+  Timer* timer = slots_.find(id);
   if (timer == nullptr) return false;
-  if (timer->on_wall_clock && clock_.wall() < timer->due) {
-    arm(*timer);
-    return false;
-  }
   type = timer->type;
-  if (timer->period == 0) {
-    payload = std::move(timer->payload);
+  if (!timer->details) {
+    payload.assign(timer->payload.data(), timer->size);
     slots_.remove(*timer);
     return true;
   }
-  payload = timer->payload;
+  Details& details = *timer->details;
+  if (details.on_wall_clock && clock_.wall() < details.due) {
+    arm(*timer, details);
+    return false;
+  }
+  if (details.period == 0) {
+    payload = std::move(details.payload);
+    timer->details.reset();
+    slots_.remove(*timer);
+    return true;
+  }
+  payload = details.payload;
   // The next beat of the original rhythm that is still to come.
-  const Nanos now = std::max(timer->due, timer->on_wall_clock ? clock_.wall() : clock_.steady());
-  timer->due = later(now - ((now - timer->due) % timer->period), timer->period);
-  arm(*timer);
+  const Nanos now = std::max(details.due, details.on_wall_clock ? clock_.wall() : clock_.steady());
+  details.due = later(now - ((now - details.due) % details.period), details.period);
+  arm(*timer, details);
   return true;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 
 #include "core/alarm.hpp"
@@ -11,15 +12,6 @@ namespace molt::host {
 /// service's own turn: so a cancelled timer never runs, and a periodic one is never queued twice.
 class Timers {
  public:
-  struct Timer {
-    Alarm alarm;
-    Nanos due = 0;
-    Nanos period = 0;
-    std::uint64_t type = 0;
-    std::string payload;
-    bool on_wall_clock = false;
-  };
-
   Timers(ServiceId owner, Alarms& alarms, const Clock& clock) noexcept
       : owner_(owner), alarms_(alarms), clock_(clock) {}
   Timers(const Timers&) = delete;
@@ -33,13 +25,28 @@ class Timers {
 
   /// For a queued timer's id: false if nothing is to be dispatched, and otherwise the message.
   bool fire(std::uint64_t id, std::uint64_t& type, std::string& payload);
+  void prefetch(std::uint64_t id) const noexcept { slots_.prefetch(id); }
 
   [[nodiscard]] std::uint32_t size() const noexcept { return slots_.size(); }
 
  private:
-  using Slot = Slots<Timer>::Slot;
+  /// What a timer needs if it repeats, goes by the wall clock or has a long message.
+  struct Details {
+    Nanos due;
+    Nanos period;
+    bool on_wall_clock;
+    std::string payload;
+  };
 
-  void arm(Slot& timer);
+  /// One cache line: with millions of timers, their cost is that of their memory.
+  struct Timer : Alarm {
+    std::uint8_t size = 0;
+    std::array<char, 17> payload{};
+    std::uint64_t type = 0;
+    std::unique_ptr<Details> details;
+  };
+
+  void arm(Timer& timer, const Details& details);
 
   ServiceId owner_;
   Alarms& alarms_;

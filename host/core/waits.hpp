@@ -11,22 +11,23 @@ class Waits {
  public:
   enum class Purpose : std::uint8_t { answer, sleep, start_deadline, stop_deadline, hold_deadline };
 
-  struct Entry {
+  struct Wait {
+    std::uint64_t id = 0;
     std::uint64_t tag = 0;
     Nanos deadline = 0;
     std::uint32_t heap_index = 0;
     Purpose purpose = Purpose::answer;
     std::uint16_t trace = 0;
   };
-  using Wait = Slots<Entry>::Slot;
 
   explicit Waits(std::uint64_t first_serial = 0) noexcept : slots_(first_serial) {}
 
   /// Null at the limit.
-  [[gnu::always_inline]] Wait* add(const Entry& entry) {
+  [[gnu::always_inline]] Wait* add(Wait entry) {
     Wait* wait = slots_.add();
     if (wait == nullptr) return nullptr;
-    static_cast<Entry&>(*wait) = entry;
+    entry.id = wait->id;
+    *wait = entry;
     answers_ += entry.purpose == Purpose::answer ? 1 : 0;
     heap_.push_back(wait);
     sift_up(heap_.size() - 1, wait);
@@ -81,7 +82,7 @@ class Waits {
     return hole;
   }
 
-  Slots<Entry> slots_;
+  Slots<Wait> slots_;
   std::vector<Wait*> heap_;
   std::uint32_t answers_ = 0;
 };

@@ -2,8 +2,6 @@
 
 #include <sys/prctl.h>
 
-#include <span>
-
 #include "core/core.hpp"
 
 namespace molt::host {
@@ -19,11 +17,10 @@ Ticker::~Ticker() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Ticker::arm(Alarm& alarm, Nanos due, ServiceId owner, std::uint64_t timer) {
+void Ticker::arm(Alarm& alarm, Nanos due, ServiceId owner) {
   const auto tick = static_cast<std::uint64_t>(((due - 1) / tick_) + 1);  // rounded up: never early
   std::unique_lock lock(lock_);
   alarm.owner = owner;
-  alarm.timer = timer;
   wheel_.add(alarm, tick);
   if (alarm.tick >= wake_at_) return;
   wake_at_ = alarm.tick;
@@ -33,7 +30,7 @@ void Ticker::arm(Alarm& alarm, Nanos due, ServiceId owner, std::uint64_t timer) 
 
 void Ticker::disarm(Alarm& alarm) {
   const std::lock_guard guard(lock_);
-  Wheel::remove(alarm);
+  wheel_.remove(alarm);
 }
 
 Nanos Ticker::fire_due() {
@@ -45,7 +42,7 @@ Nanos Ticker::fire_due() {
     std::unique_lock lock(lock_);
     while (const Alarm* alarm =
                count < batch.size() ? wheel_.pop_due(static_cast<std::uint64_t>(now / tick_)) : nullptr) {
-      batch[count++] = {alarm->owner, alarm->timer};
+      batch[count++] = {alarm->owner, alarm->id};
     }
     if (count == 0) {
       const std::optional<std::uint64_t> ahead = wheel_.ticks_to_next();
@@ -54,10 +51,11 @@ Nanos Ticker::fire_due() {
                                                                       : INT64_MAX;
     }
     lock.unlock();
-    for (const auto& [owner, timer] : std::span(batch).first(count)) {
-      core_.post(
-          owner,
-          {.type = static_cast<std::uint64_t>(now), .call = timer, .kind = timer != 0 ? Kind::timer : Kind::alarm}, {});
+    for (std::size_t i = 0; i < count; ++i) {
+      const auto [owner, timer] = batch[i];
+      const std::uint64_t type =
+          timer != 0 ? batch[std::min(i + 8, count - 1)].second : static_cast<std::uint64_t>(now);
+      core_.post(owner, {.type = type, .call = timer, .kind = timer != 0 ? Kind::timer : Kind::alarm}, {});
     }
   }
 }

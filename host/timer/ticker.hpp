@@ -22,7 +22,7 @@ class Ticker final : public Alarms {
   Ticker& operator=(const Ticker&) = delete;
   ~Ticker() override;
 
-  void arm(Alarm& alarm, Nanos due, ServiceId owner, std::uint64_t timer) override;
+  void arm(Alarm& alarm, Nanos due, ServiceId owner) override;
   void disarm(Alarm& alarm) override;
 
   /// Queues the messages of all that is due. Returns when to do so again, or INT64_MAX.

@@ -25,7 +25,7 @@ BOOST_AUTO_TEST_CASE(the_wheel_agrees_with_a_model_at_every_level_and_across_the
         wheel.add(alarm, start + elapsed + delay);
         model[&alarm] = elapsed + std::max<std::uint64_t>(delay, 1);
       } else if (choice < 7) {
-        Wheel::remove(alarm);
+        wheel.remove(alarm);
         model.erase(&alarm);
       } else {
         elapsed += step % 400 == 0 ? 1UL << 33U : any_scale() / 16;
