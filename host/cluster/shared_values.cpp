@@ -14,7 +14,8 @@ KeyStore::Bucket values_bucket() { return {"values"}; }
 void SharedValues::get(std::string_view key, const Caller& caller, Nanos deadline) {
   queue(key, key.size(), caller, deadline, [this, key = std::string(key)] {
     std::string value = store_.get(values_bucket(), key).value;
-    return value.empty() ? Value().encoded() : std::move(value);
+    if (value.empty()) value = Value().encoded();
+    return value;
   });
 }
 

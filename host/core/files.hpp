@@ -30,7 +30,8 @@ class Descriptor {
 };
 
 /// Passes on the result of a system call, or throws its errno.
-inline int checked(int result, const std::string& doing) {
+template <class Number>
+Number checked(Number result, const std::string& doing) {
   if (result < 0) throw std::system_error(errno, std::generic_category(), doing);
   return result;
 }

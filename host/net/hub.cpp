@@ -17,7 +17,7 @@ Hub::Hub(Core& node, std::uint8_t extension) : core(node), sockets(node.node_id(
   thread_ = std::thread([this] { work(); });
 }
 
-Hub::~Hub() {
+Hub::~Hub() {  // NOLINT(bugprone-exception-escape): only running out of memory
   // The services have ended, and what they wrote last is still worth sending. Each close has its own deadline too.
   const Nanos deadline = time_after(std::chrono::seconds(5));
   const auto catch_up = [this] { run([] {}); };

@@ -75,7 +75,7 @@ Result<> Supervisor::launch(const EntryPtr& entry, bool restarting) {
   }
   life->started = true;
   entry->id = address->raw().id;
-  if (life->early_end) ended(*entry, *life->early_end);
+  if (const auto& early_end = life->early_end) ended(*entry, *early_end);
   return {};
 }
 

@@ -47,9 +47,8 @@ std::shared_ptr<host::Generation> make_stand_in_code() {
   code->code.create = []() -> void* { return new StandInInstance; };
   code->code.init = [](void* instance, const molt_host*, molt_context* context, molt_bytes config,
                        const molt_sink*) -> molt_status {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
     *static_cast<StandInInstance*>(instance) = {context,
-                                                reinterpret_cast<StandInState*>(decode<std::uintptr_t>(view(config)))};
+                                                std::bit_cast<StandInState*>(decode<std::uintptr_t>(view(config)))};
     return MOLT_OK;
   };
   code->code.release = [](void* instance) { delete static_cast<StandInInstance*>(instance); };

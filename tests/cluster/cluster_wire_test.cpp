@@ -76,7 +76,7 @@ BOOST_FIXTURE_TEST_CASE(malformed_traffic_is_counted_and_dropped, Outsider) {
   for (const std::string& each : bad) send(each);
   for (const std::string& hello : {std::string("\xc1"), std::string(100'000, '\x91'), std::string("\x80")})
     connection.publish(wire::hello_subject("molt"), hello);
-  eventually([&] { return measure(a, "malformed_total") == bad.size() + 3; });
+  eventually([&] { return measure(a, "malformed_total") == static_cast<double>(bad.size() + 3); });
   BOOST_TEST(a("state e")["notes"] == 0);
 
   // Frames of every kind, with a few bytes changed.

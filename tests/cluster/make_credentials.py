@@ -37,8 +37,8 @@ class Key:
         body = {"iss": self.public, "sub": other.public, "nats": {"type": other.kind, "version": 2, **claims}}
         text = ".".join(url_safe(json.dumps(part).encode()) for part in ({"typ": "JWT", "alg": "ed25519-nkey"}, body))
         (FOLDER / "claims").write_text(text)
-        return text + "." + url_safe(subprocess.check_output(
-            ["openssl", "pkeyutl", "-sign", "-rawin", "-keyform", "DER", "-inkey", self.file, "-in", FOLDER / "claims"]))
+        sign = ["openssl", "pkeyutl", "-sign", "-rawin", "-keyform", "DER", "-inkey", self.file]
+        return text + "." + url_safe(subprocess.check_output([*sign, "-in", FOLDER / "claims"]))
 
 
 operator, account, user = Key("operator"), Key("account"), Key("user")

@@ -30,7 +30,8 @@ class NatsServer {
   void start() {
     process_.reset();
     const bool is_debians = fs::exists("/usr/sbin/nats-server");  // which is not on every user's path
-    process_.emplace(Words{is_debians ? "/usr/sbin/nats-server" : "nats-server", "-c", dir / "nats.conf"});
+    process_ =
+        std::make_unique<Process>(Words{is_debians ? "/usr/sbin/nats-server" : "nats-server", "-c", dir / "nats.conf"});
     eventually([&] {
       if (!process_->running()) throw std::runtime_error("nats-server did not start: " + process_->err());
       return log().find("Server is ready") != std::string::npos;
@@ -45,7 +46,7 @@ class NatsServer {
   const int port = free_port();
 
  private:
-  std::optional<Process> process_;
+  std::unique_ptr<Process> process_;
 };
 
 /// Short, since a node listens for a tenth of it when it starts; but long enough for a busy machine.

@@ -58,11 +58,12 @@ class [[nodiscard]] Pending {
   [[nodiscard]] bool await_ready() const noexcept { return state_->done; }
   void await_suspend(std::coroutine_handle<> waiter) noexcept { state_->suspend(waiter); }
   T await_resume() {
+    const std::optional<Error>& error = state_->error;
     if constexpr (std::same_as<T, Inner>) {
-      if (state_->error) throw detail::Received(*state_->error);
+      if (error) throw detail::Received(*error);
       if constexpr (!std::is_void_v<T>) return std::move(state_->value);
     } else {
-      return state_->error ? T(*state_->error) : T(std::move(state_->value));
+      return error ? T(*error) : T(std::move(state_->value));
     }
   }
 
