@@ -68,6 +68,7 @@ take:
   atomic {
     if :: service != NONE -> ready!service; service = NONE :: else fi;
     if :: unfinished != NONE -> ready!unfinished; unfinished = NONE :: else fi;
+    if :: ACTIVE > 1 -> searching[me] = true; searching_count++; goto spin /* a nap */ :: true fi;
 look:
     if
     :: len(ready) > 0 ->
