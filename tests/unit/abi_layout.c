@@ -1,10 +1,12 @@
-/* Compiling this is the test: abi.h is C, and everything that was released is still where it was. */
+/* Compiling this is the test: the ABI's headers are C, and everything that was released is still where it was. */
 #include <molt/abi.h>
+#include <molt/blobs_abi.h>
+#include <molt/cluster_abi.h>
+#include <molt/net_abi.h>
 
 #define CHECK(name, condition) typedef char name[(condition) ? 1 : -1]
 #define AT(type, member, offset) CHECK(type##_##member##_has_moved, offsetof(type, member) == (offset))
-#define HOST(member, index) AT(molt_host, member, 8 + 8 * (index))
-#define MODULE(member, index) AT(molt_module, member, 8 + 8 * (index))
+#define ENTRY(table, member, index) AT(table, member, 8 + 8 * (index))
 
 CHECK(version, MOLT_ABI_VERSION == 1);
 CHECK(sizes, sizeof(molt_bytes) == 16 && sizeof(molt_address) == 16 && sizeof(molt_target) == 32 &&
@@ -18,44 +20,67 @@ AT(molt_message, from, 16);
 AT(molt_message, payload, 32);
 AT(molt_message, code, 48);
 
-HOST(allocate, 0);
-HOST(deallocate, 1);
-HOST(extension, 2);
-HOST(self, 3);
-HOST(now, 4);
-HOST(setting, 5);
-HOST(log_level, 6);
-HOST(log, 7);
-HOST(send, 8);
-HOST(send_when_ready, 9);
-HOST(call, 10);
-HOST(sleep, 11);
-HOST(offload, 12);
-HOST(cancel_wait, 13);
-HOST(keep, 14);
-HOST(reply, 15);
-HOST(fail, 16);
-HOST(forward, 17);
-HOST(fault, 18);
-HOST(set_timer, 19);
-HOST(cancel_timer, 20);
-HOST(launch, 21);
-HOST(stop, 22);
-HOST(kill, 23);
-HOST(register_name, 24);
-HOST(unregister_name, 25);
-HOST(lookup, 26);
-HOST(watch, 27);
-HOST(unwatch, 28);
-HOST(metric, 29);
+ENTRY(molt_host, allocate, 0);
+ENTRY(molt_host, deallocate, 1);
+ENTRY(molt_host, extension, 2);
+ENTRY(molt_host, self, 3);
+ENTRY(molt_host, now, 4);
+ENTRY(molt_host, setting, 5);
+ENTRY(molt_host, log_level, 6);
+ENTRY(molt_host, log, 7);
+ENTRY(molt_host, send, 8);
+ENTRY(molt_host, send_when_ready, 9);
+ENTRY(molt_host, call, 10);
+ENTRY(molt_host, sleep, 11);
+ENTRY(molt_host, offload, 12);
+ENTRY(molt_host, cancel_wait, 13);
+ENTRY(molt_host, keep, 14);
+ENTRY(molt_host, reply, 15);
+ENTRY(molt_host, fail, 16);
+ENTRY(molt_host, forward, 17);
+ENTRY(molt_host, fault, 18);
+ENTRY(molt_host, set_timer, 19);
+ENTRY(molt_host, cancel_timer, 20);
+ENTRY(molt_host, launch, 21);
+ENTRY(molt_host, stop, 22);
+ENTRY(molt_host, kill, 23);
+ENTRY(molt_host, register_name, 24);
+ENTRY(molt_host, unregister_name, 25);
+ENTRY(molt_host, lookup, 26);
+ENTRY(molt_host, watch, 27);
+ENTRY(molt_host, unwatch, 28);
+ENTRY(molt_host, metric, 29);
 
-MODULE(name, 0);
-MODULE(schema, 1);
-MODULE(create, 2);
-MODULE(init, 3);
-MODULE(release, 4);
-MODULE(dispatch, 5);
-MODULE(signal, 6);
-MODULE(save, 7);
-MODULE(restore, 8);
-MODULE(tasks, 9);
+ENTRY(molt_module, name, 0);
+ENTRY(molt_module, schema, 1);
+ENTRY(molt_module, create, 2);
+ENTRY(molt_module, init, 3);
+ENTRY(molt_module, release, 4);
+ENTRY(molt_module, dispatch, 5);
+ENTRY(molt_module, signal, 6);
+ENTRY(molt_module, save, 7);
+ENTRY(molt_module, restore, 8);
+ENTRY(molt_module, tasks, 9);
+
+ENTRY(molt_net, listen, 0);
+ENTRY(molt_net, connect, 1);
+ENTRY(molt_net, write, 2);
+ENTRY(molt_net, read, 3);
+ENTRY(molt_net, close, 4);
+ENTRY(molt_net, set_paused, 5);
+ENTRY(molt_net, hand_over, 6);
+ENTRY(molt_net, fetch, 7);
+
+ENTRY(molt_blobs, publish, 0);
+ENTRY(molt_blobs, acquire, 1);
+ENTRY(molt_blobs, release, 2);
+ENTRY(molt_blobs, bytes, 3);
+ENTRY(molt_blobs, is_current, 4);
+
+ENTRY(molt_cluster, claim, 0);
+ENTRY(molt_cluster, holds, 1);
+ENTRY(molt_cluster, join, 2);
+ENTRY(molt_cluster, leave, 3);
+ENTRY(molt_cluster, members, 4);
+ENTRY(molt_cluster, get, 5);
+ENTRY(molt_cluster, set, 6);
