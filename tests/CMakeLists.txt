@@ -10,6 +10,10 @@ target_compile_options(molt_test_support PUBLIC -O0) # the compiler would spend 
 target_compile_definitions(molt_test_support PRIVATE MOLT_BUILD_DIR="${PROJECT_BINARY_DIR}" MOLT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(molt_test_support PUBLIC molt_host Boost::unit_test_framework)
 
+# A node that is late to stop ends without joining its threads, on purpose. Anywhere else, std::thread would abort.
+set(sanitizer_options "TSAN_OPTIONS=report_thread_leaks=0"
+                      "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt:print_suppressions=0")
+
 # One program from the *_test.cpp files of the current folder. Each file holds one Boost.Test suite, named after it,
 # and is one CTest test.
 function(molt_test_program name)
@@ -21,7 +25,7 @@ function(molt_test_program name)
   foreach(source IN LISTS sources)
     cmake_path(GET source STEM suite)
     add_test(NAME ${suite} COMMAND ${name} --run_test=${suite} --catch_system_errors=no --report_level=short)
-    set_tests_properties(${suite} PROPERTIES TIMEOUT 400)
+    set_tests_properties(${suite} PROPERTIES TIMEOUT 400 ENVIRONMENT "${sanitizer_options}")
   endforeach()
 endfunction()
 

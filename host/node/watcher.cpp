@@ -38,11 +38,10 @@ void Watcher::look(bool first) {
     const std::string stamp = stamp_of(loader_.folders(), module);
     Seen& seen = files_[module];
     const bool settled = std::exchange(seen.latest, stamp) == stamp;
-    if (first || !loader_.is_loaded(module)) {
-      seen.handled = stamp;
-    } else if (settled && !stamp.empty() && std::exchange(seen.handled, stamp) != stamp) {
+    if (first) seen.handled = stamp;
+    // A change stays unhandled until the module is loaded, since a load that is under way may have the older file.
+    if (settled && !stamp.empty() && loader_.is_loaded(module) && std::exchange(seen.handled, stamp) != stamp)
       act(module);
-    }
   }
 }
 
@@ -53,10 +52,9 @@ void Watcher::act(const std::string& module) try {
   }
   Loader::Edit edit(loader_, module);
   const std::shared_ptr<Build> build = edit.prepare();
-  if (build != edit.current())
-    core_.log()(Level::info, "{}: new services get generation {} (build {:.12})", module, build->number,
-                build->build_id);
+  if (build == edit.current()) return;
   edit.publish(build);
+  core_.log()(Level::info, "{}: new services get generation {} (build {:.12})", module, build->number, build->build_id);
 } catch (const std::exception& error) {
   core_.log()(Level::error, "{} keeps its old code: {}", module, error.what());
 }

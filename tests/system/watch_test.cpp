@@ -50,4 +50,20 @@ BOOST_AUTO_TEST_CASE(watch_reload_leaves_running_services_alone) {
   BOOST_TEST(node.build_of("old") + " " + node.build_of("new") == "first widened");
 }
 
+BOOST_AUTO_TEST_CASE(a_file_that_changes_during_its_first_load_is_not_missed) {
+  TestNode node("watch = 'reload'", {fixture("slow", "faulty")});
+  auto launched = std::async(std::launch::async, [&] { node("launch faulty"); });
+  const fs::path copies = [&] {
+    for (const fs::path& each : fs::directory_iterator(node.dir / "run")) {
+      if (each.filename().string().starts_with("modules-")) return each;
+    }
+    throw std::runtime_error("there is no folder of copies");
+  }();
+  eventually([&] { return fs::exists(copies / "faulty.1.so"); });
+  node.install(fixture("none", "faulty"));
+  launched.get();
+  eventually([&] { return contains(node.log(), "faulty: new services get generation 2"); });
+  BOOST_TEST(mapped_generations("faulty") == 2U);
+}
+
 BOOST_AUTO_TEST_SUITE_END()
