@@ -48,8 +48,9 @@ class HostCalls {
   /// False unless the message answers a call that is still waited for.
   bool complete(const Envelope& message, std::string_view payload) {
     if (message.kind != Kind::reply && message.kind != Kind::failure) return false;
-    const std::lock_guard guard(mutex_);
+    std::unique_lock lock(mutex_);
     auto call = pending_.extract(message.call);
+    lock.unlock();  // the caller takes it as soon as it wakes
     if (!call) return false;
     const std::string_view code = payload.substr(0, message.kind == Kind::failure ? message.type : 0);
     call.mapped().set_value({std::string(code), std::string(payload.substr(code.size()))});

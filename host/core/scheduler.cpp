@@ -9,6 +9,8 @@
 namespace molt::host {
 namespace {
 
+constexpr std::uint32_t messages_while_others_wait = 128;
+constexpr std::uint32_t messages_alone = 1024;
 constexpr Nanos slice_time = nanos(std::chrono::microseconds(50));
 constexpr Nanos search_time = nanos(std::chrono::microseconds(20));
 constexpr std::chrono::microseconds look_interval{500};
@@ -56,7 +58,7 @@ void Scheduler::work(Worker& self) {
   Context* unfinished = nullptr;
   Context* next = nullptr;
   while ((next = take(self, next, unfinished)) != nullptr) {
-    Slice slice;
+    Slice slice(head_.get() != nullptr ? messages_while_others_wait : messages_alone);
     do {
       self.running.store(next, std::memory_order_release);  // to the monitor, which may not have seen it made
       self.turns.add(1);

@@ -35,7 +35,7 @@ class Context;
 /// How much a chain of turns may do before others have their go: a number of messages, or a time.
 class Slice {
  public:
-  explicit Slice(std::uint32_t messages = 256) noexcept : budget_(messages) {}
+  explicit Slice(std::uint32_t messages) noexcept : budget_(messages) {}
 
   [[nodiscard]] bool spent() const noexcept { return used_ >= budget_; }
   void spend() noexcept {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <thread>
 
 namespace molt::host {
@@ -30,7 +31,8 @@ class SpinLock {
       for (int i = 0; i < pauses; ++i) relax_cpu();
       if (!held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire)) return;
       // With more threads than cores the holder may be off its core, and spinning would only keep it off.
-      if (pauses == most_pauses) std::this_thread::yield();
+      // Sleep, since a thread that yields to a busy one waits for the kernel's next tick: milliseconds.
+      if (pauses == most_pauses) std::this_thread::sleep_for(std::chrono::microseconds(10));
     }
   }
 
