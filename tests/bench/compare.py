@@ -27,6 +27,7 @@ OWN = ["realistic", "large", "bystander", "blocked", "jobs", "upgrade", "rounds"
 
 Command = list[str]
 Figures = dict[tuple[str, str], float]
+Results = dict[tuple[str, str], dict[str, list[float]]]
 
 
 def measure(command: Command) -> Figures:
@@ -137,6 +138,22 @@ class Programs:
             return measure_connections(command, port)
         return measure_echo(command, port) if workload == "echo" else measure(command)
 
+    def take_turns(self, workload: str, runs: int) -> Results:
+        """A peer that fails sits out the workload's remaining rounds. A failure of molt's ends the comparison."""
+        results: Results = defaultdict(lambda: defaultdict(list))
+        names = list(self.names)
+        for done in range(runs):
+            for name in list(names):
+                try:
+                    for figure, value in self.run(name, workload).items():
+                        results[figure][name].append(value)
+                except subprocess.SubprocessError:
+                    if name == "molt":
+                        raise
+                    names.remove(name)
+                    print(f"{workload:<28}{name:<17}failed after {done} of {runs} runs", flush=True)
+        return results
+
 
 def short(value: float) -> str:
     size, letter = (1e6, "M") if value >= 1e6 else (1e3, "k") if value >= 1e4 else (1, "")
@@ -156,12 +173,7 @@ def main() -> None:
         programs = Programs(Path(folder), workloads, options.peer)
         print(f"{'figure':<28}{'program':<17}{'median':>9}  {'range':<20}molt / peer (median of ratios)")
         for workload in workloads:
-            results: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-            for _ in range(options.runs):
-                for name in programs.names:
-                    for figure, value in programs.run(name, workload).items():
-                        results[figure][name].append(value)
-            for (figure_name, unit), by_program in results.items():
+            for (figure_name, unit), by_program in programs.take_turns(workload, options.runs).items():
                 for name, values in by_program.items():
                     ratios = [own / peer for own, peer in zip(by_program.get("molt", []), values) if peer > 0]
                     ratio = f"{statistics.median(ratios):.2f}" if ratios and name != "molt" else ""
