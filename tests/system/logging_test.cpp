@@ -36,7 +36,8 @@ BOOST_AUTO_TEST_CASE(a_blocked_log_file_stops_nobody_and_what_is_dropped_is_coun
   BOOST_REQUIRE(mkfifo(pipe.c_str(), 0600) == 0);
   const molt::host::Descriptor unread(open(pipe.c_str(), O_RDWR));
   NodeProcess node("[log]\nfile = '" + pipe + "'\n" + puppet_entry("a"));
-  node(fmt::format(R"(call a Say {{"text": "{}", "times": 3000}} --timeout 60s)", std::string(4000, 'x')));
+  // More than the logger can ever hold: 8 MiB in the write that is blocked, and 8 MiB waiting behind it.
+  node(fmt::format(R"(call a Say {{"text": "{}", "times": 5000}} --timeout 60s)", std::string(4000, 'x')));
   eventually([&] { return node("stat logger")["mailbox"] == 0; });
   BOOST_TEST(node(R"(call a Nap {"text": "alive"})") == "alive");
   const Process reader({"cat", pipe});
