@@ -28,6 +28,16 @@ BOOST_AUTO_TEST_CASE(a_killed_node_fails_its_calls_and_its_addresses_die_with_it
   eventually([&] { return health(two.a, "c") == "unknown"; });
 }
 
+BOOST_AUTO_TEST_CASE(a_freeze_in_these_tests_holds_every_thread_from_the_start) {
+  NodeProcess node("");
+  for (int round = 0; round < 50; ++round) {
+    node.process().signal(SIGSTOP);
+    for (const auto& thread : fs::directory_iterator(fmt::format("/proc/{}/task", node.process().pid())))
+      BOOST_TEST_REQUIRE(contains(read_text(thread.path() / "status"), "T (stopped)"));
+    node.process().signal(SIGCONT);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(nothing_that_a_frozen_node_was_sent_runs_when_it_thaws) {
   NatsServer nats;
   TestNode a(member("a", nats.url(), "buffer_bytes = '1MiB'"));

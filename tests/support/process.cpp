@@ -40,7 +40,15 @@ Process::~Process() {
 }
 
 void Process::signal(int number) const {
-  if (!status_) kill(pid_, number);
+  if (status_) return;
+  kill(pid_, number);
+  if (number != SIGSTOP && number != SIGKILL) return;
+  // kill() only queues the signal. Until the thread that takes it gets a core, the others go on serving.
+  eventually([&] {
+    siginfo_t child{};
+    waitid(P_PID, static_cast<id_t>(pid_), &child, WEXITED | WNOHANG | WNOWAIT | (number == SIGSTOP ? WSTOPPED : 0));
+    return child.si_pid == pid_;
+  });
 }
 
 bool Process::running() {

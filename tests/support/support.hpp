@@ -66,6 +66,7 @@ class Process {
   ~Process();
 
   [[nodiscard]] int pid() const { return pid_; }
+  /// After SIGSTOP or SIGKILL, none of its threads runs any more.
   void signal(int number) const;
   [[nodiscard]] bool running();
   /// Its exit status, or minus the signal that ended it.
