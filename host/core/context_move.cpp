@@ -95,7 +95,7 @@ Result<> Context::move_to(Lease next, std::uint32_t version) {
   swap_instance(next, other);
   // A signal that slipped in since the service was found quiet is still in the old instance.
   const auto await_pins = [&] {
-    while (pins_.load(std::memory_order_acquire) != 1) std::this_thread::sleep_for(std::chrono::microseconds(10));
+    while (pins_.load(std::memory_order_acquire) != 1) give_way();
   };
   await_pins();
   const Result<> resumed = step(MOLT_RESUME);

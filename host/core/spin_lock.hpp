@@ -15,6 +15,10 @@ inline void relax_cpu() noexcept {
 #endif
 }
 
+/// Lets a thread that is waited for have this core. It sleeps, since a thread that yields to a busy one waits for the
+/// kernel's next tick: milliseconds.
+inline void give_way() noexcept { std::this_thread::sleep_for(std::chrono::microseconds(10)); }
+
 /// For sections of a few dozen instructions. It takes one atomic operation where a mutex takes two, and one byte.
 class SpinLock {
  public:
@@ -31,8 +35,7 @@ class SpinLock {
       for (int i = 0; i < pauses; ++i) relax_cpu();
       if (!held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire)) return;
       // With more threads than cores the holder may be off its core, and spinning would only keep it off.
-      // Sleep, since a thread that yields to a busy one waits for the kernel's next tick: milliseconds.
-      if (pauses == most_pauses) std::this_thread::sleep_for(std::chrono::microseconds(10));
+      if (pauses == most_pauses) give_way();
     }
   }
 

@@ -23,10 +23,11 @@ class ThreadPool {
 
   /// False if the queue is full, or the pool has stopped.
   bool submit(std::function<void()> work) {
-    const std::lock_guard guard(mutex_);
+    std::unique_lock lock(mutex_);
     if (stopping_ || queue_.size() >= queue_limit_) return false;
     queue_.push_back(std::move(work));
     if (queue_.size() > idle_ && threads_.size() < most_threads_) threads_.emplace_back([this] { run(); });
+    lock.unlock();
     wake_.notify_one();
     return true;
   }
