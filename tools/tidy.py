@@ -29,7 +29,7 @@ def main() -> int:
 
         def tidy(unit: dict[str, str]) -> bool:
             command = ["clang-tidy-19", "--quiet", "-p", database, f"--config-file={ROOT / '.clang-tidy'}"]
-            if "/tests/" in unit["file"].removeprefix(str(ROOT)):
+            if "-DBOOST_UNIT_TEST_FRAMEWORK" in unit["command"]:
                 # Its search through Boost.Test's macros takes longer than all the other checks together.
                 command.append("--checks=-bugprone-unchecked-optional-access")
             done = subprocess.run([*command, unit["file"]], capture_output=True, text=True)
