@@ -19,7 +19,7 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(sdk)
 add_subdirectory(host)
-molt_add_folders(modules)
+molt_add_folders(modules standard-modules) # build/modules is for the .so files alone
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/Install.cmake)
 endif()

@@ -25,12 +25,18 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wimplicit-fa
                     -Wno-missing-field-initializers "$<$<COMPILE_LANGUAGE:CXX>:-Wnon-virtual-dtor>"
                     $<$<BOOL:${MOLT_WERROR}>:-Werror>)
 
-# Every folder below `parent` that has a CMakeLists.txt.
+# Every folder below `parent` that has a CMakeLists.txt. They are built below a folder of the same name, or below the
+# one that a second argument names.
 function(molt_add_folders parent)
+  set(built_in "${parent}")
+  if(ARGC GREATER 1)
+    set(built_in "${ARGV1}")
+  endif()
   file(GLOB lists CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/${parent}/*/CMakeLists.txt")
   foreach(list IN LISTS lists)
     cmake_path(GET list PARENT_PATH folder)
-    add_subdirectory("${folder}")
+    cmake_path(GET folder FILENAME name)
+    add_subdirectory("${folder}" "${built_in}/${name}")
   endforeach()
 endfunction()
 
@@ -64,7 +70,7 @@ endfunction()
 
 # One folder of host/, as a part of the host library.
 function(molt_host_part name)
-  file(GLOB sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/*.cpp")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/*.cpp")
   add_library(molt_${name} OBJECT ${sources})
   target_include_directories(molt_${name} PRIVATE "${PROJECT_SOURCE_DIR}/host")
   target_link_libraries(molt_${name} PRIVATE molt::sdk ${ARGN})

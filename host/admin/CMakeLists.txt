@@ -1,1 +1,2 @@
-molt_host_part(admin nlohmann_json::nlohmann_json OpenSSL::SSL)
+find_package(CLI11 REQUIRED GLOBAL)
+molt_host_part(admin nlohmann_json::nlohmann_json OpenSSL::SSL CLI11::CLI11)

@@ -1,26 +1,46 @@
 #include "admin/client.hpp"
 
+#include <boost/asio/read_until.hpp>
+#include <boost/asio/write.hpp>
+
+#include "admin/sockets.hpp"
 #include "schema/json.hpp"
 
 namespace molt::host {
 
-AdminClient::AdminClient(const std::string& endpoint) {
+struct AdminClient::Connection {
+  /// It trusts the system's authorities, and those of SSL_CERT_FILE.
+  void start_tls(const std::string& host) {
+    admin::asio::ssl::context context(admin::asio::ssl::context::tls_client);
+    context.set_default_verify_paths();
+    context.set_verify_mode(admin::asio::ssl::verify_peer);
+    auto& tls = stream.tls.emplace(stream.socket, context);
+    if (SSL_set1_host(tls.native_handle(), host.c_str()) != 1) throw std::runtime_error(host + " is not a host name");
+    admin::ErrorCode error;
+    tls.handshake(admin::asio::ssl::stream_base::client, error);
+    if (error) throw std::runtime_error("the TLS handshake failed: " + error.message());
+  }
+
+  admin::asio::io_context io{1};
+  admin::LineStream stream{admin::Socket(io)};
+};
+
+AdminClient::AdminClient(const std::string& endpoint) : connection_(std::make_unique<Connection>()) {
   const bool secure = endpoint.starts_with("tls://");
   if (!secure && !endpoint.starts_with("tcp://")) {
-    socket_ = connect_unix(endpoint);
-    stream_.emplace(socket_.get());
+    connection_->stream.socket = admin::connect_unix(connection_->io, endpoint);
     return;
   }
   const char* token = std::getenv("MOLT_TOKEN");  // NOLINT(concurrency-mt-unsafe): nothing sets variables
   if (token == nullptr) throw std::runtime_error("admin over TCP needs the node's token in MOLT_TOKEN");
   const std::string address = endpoint.substr(endpoint.find("//") + 2);
-  std::string host = address.substr(0, address.rfind(':'));
-  std::erase_if(host, [](char c) { return c == '[' || c == ']'; });
-  socket_ = connect_tcp(address);
-  stream_.emplace(socket_.get(), secure ? tls_client() : nullptr, host.empty() ? "127.0.0.1" : host);
+  connection_->stream.socket = admin::connect_tcp(connection_->io, address);
+  if (secure) connection_->start_tls(admin::host_of(address));
   const Json outcome = exchange(std::string("auth ") + token, {});
   if (outcome["ok"] != true) throw std::runtime_error(outcome.value("error", "the node refused the token"));
 }
+
+AdminClient::~AdminClient() = default;
 
 Json AdminClient::ask(const Words& words, const Progress& progress) {
   try {
@@ -30,15 +50,20 @@ Json AdminClient::ask(const Words& words, const Progress& progress) {
   }
 }
 
-Json AdminClient::exchange(std::string line, const Progress& progress) {
-  LineStream& stream = stream_.value();  // NOLINT(bugprone-unchecked-optional-access): the constructor sets it
-  stream.write_line(std::move(line));    // if that fails, the node may still have said why
-  while (const std::optional<std::string> reply = stream.read_line(SIZE_MAX - 1)) {
-    Json outcome = parse_json(*reply, 16);
+Json AdminClient::exchange(const std::string& line, const Progress& progress) {
+  namespace asio = admin::asio;
+  admin::LineStream& stream = connection_->stream;
+  admin::ErrorCode error;
+  // If the write fails, the node may still have said why.
+  stream.visit([&](auto& out) { return asio::write(out, asio::buffer(line + '\n'), error); });
+  for (;;) {
+    const std::size_t size =
+        stream.visit([&](auto& in) { return asio::read_until(in, asio::dynamic_buffer(stream.input), '\n', error); });
+    if (error) throw std::runtime_error("the node closed the connection");
+    Json outcome = parse_json(stream.take_line(size), 16);
     if (outcome.contains("ok")) return outcome;
     if (progress) progress(outcome.value("progress", ""));
   }
-  throw std::runtime_error("the node closed the connection");
 }
 
 }  // namespace molt::host

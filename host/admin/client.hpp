@@ -1,24 +1,27 @@
 #pragma once
 
 #include "admin/commands.hpp"
-#include "admin/line_stream.hpp"
 
 namespace molt::host {
 
-/// The other end of the admin's protocol.
+/// The other end of the admin's protocol. It blocks.
 class AdminClient {
  public:
   /// A Unix socket's path; or tcp://HOST:PORT or tls://HOST:PORT, with the token in MOLT_TOKEN.
   explicit AdminClient(const std::string& endpoint);
+  AdminClient(const AdminClient&) = delete;
+  AdminClient& operator=(const AdminClient&) = delete;
+  ~AdminClient();
 
   /// What Commands::respond returned at the node. Throws if the connection is lost.
   Json ask(const Words& words, const Progress& progress = {});
 
  private:
-  Json exchange(std::string line, const Progress& progress);
+  struct Connection;
 
-  Descriptor socket_;
-  std::optional<LineStream> stream_;
+  Json exchange(const std::string& line, const Progress& progress);
+
+  std::unique_ptr<Connection> connection_;
 };
 
 }  // namespace molt::host

@@ -1,5 +1,6 @@
 #include "admin/commands.hpp"
 
+#include "admin/usage.hpp"
 #include "core/log.hpp"
 #include "schema/json.hpp"
 #include "schema/words.hpp"
@@ -24,65 +25,6 @@ std::size_t json_length(std::string_view text) {
     if (depth == 0) return at + 1;
   }
   return text.size();
-}
-
-struct Grammar {
-  explicit Grammar(std::string_view usage) {
-    std::string* last_option = nullptr;
-    for (std::size_t start = usage.find(' '); start != std::string_view::npos; start = usage.find(' ', start + 1)) {
-      const std::string_view word = usage.substr(start + 1, usage.find(' ', start + 1) - start - 1);
-      std::string bare(word);
-      std::erase_if(bare, [](char c) { return c == '[' || c == ']' || c == '.'; });
-      if (bare.starts_with("--")) {
-        last_option = word.ends_with(']') ? nullptr : &options[bare];
-        options.try_emplace(bare);
-      } else if (last_option != nullptr) {
-        *std::exchange(last_option, nullptr) = word;
-      } else {
-        placeholders.push_back(bare);
-        required += word.starts_with('[') ? 0 : 1;
-        takes_rest = word.find("...") != std::string_view::npos;
-      }
-    }
-  }
-
-  Words placeholders;
-  std::size_t required = 0;
-  bool takes_rest = false;
-  /// Each option's placeholder as written, or nothing for a flag.
-  std::map<std::string, std::string> options;
-};
-
-void match(const Command& command, Request& request) {
-  const Grammar grammar(command.usage);
-  const auto wrong = [&](const std::string& cause) {
-    return Error(usage_error, fmt::format("{}; usage: {}", cause, command.usage));
-  };
-  std::size_t filled = 0;
-  for (auto word = request.words.begin() + 1; word != request.words.end(); ++word) {
-    if (grammar.takes_rest && filled + 1 == grammar.placeholders.size()) {
-      request.values[grammar.placeholders[filled++]].assign(word, request.words.end());
-      break;
-    }
-    if (!word->starts_with("--")) {
-      if (filled == grammar.placeholders.size()) throw wrong(fmt::format("'{:.64}' is one word too many", *word));
-      request.values[grammar.placeholders[filled++]] = {*word};
-      continue;
-    }
-    const std::size_t equals = word->find('=');
-    const auto option = grammar.options.find(word->substr(0, equals));
-    if (option == grammar.options.end()) throw wrong(fmt::format("unknown option {:.64}", *word));
-    const auto& [name, placeholder] = *option;
-    if (request.has(name) && !placeholder.ends_with("...")) throw wrong(name + " is given twice");
-    if (equals != std::string::npos) {
-      if (placeholder.empty()) throw wrong(name + " takes no value");
-      request.values[name].push_back(word->substr(equals + 1));
-    } else {
-      if (!placeholder.empty() && ++word == request.words.end()) throw wrong(name + " needs a value");
-      request.values[name].push_back(placeholder.empty() ? "" : *word);
-    }
-  }
-  if (filled < grammar.required) throw wrong(grammar.placeholders[filled] + " is missing");
 }
 
 }  // namespace
@@ -158,8 +100,7 @@ Json Commands::run(const Words& words, const std::string& client, const Progress
     for (const auto& [known, command] : commands_) names.push_back(known);
     throw Error(usage_error, fmt::format("unknown command '{:.64}'{}", name, suggestion(name, names)));
   }
-  Request request{words, client, progress, {}};
-  match(found->second, request);
+  const Request request{words, client, progress, parse_arguments(found->second.usage, std::span(words).subspan(1))};
   if (found->second.changes) {
     // A message's or a config's JSON may hold a password.
     Words shown = words;

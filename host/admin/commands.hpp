@@ -7,7 +7,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <vector>
 
-#include "core/clock.hpp"
+#include "base/clock.hpp"
 
 namespace molt::host {
 
@@ -21,12 +21,14 @@ inline constexpr std::string_view usage_error = "usage";
 
 /// A command's words, matched against its usage.
 struct Request {
+  using Values = std::map<std::string, Words, std::less<>>;
+
   Words words;
   /// Who asks, for the log.
   std::string client;
   Progress progress;
-  /// By placeholder ("MODULE") or option ("--name"). A flag that is given has one empty value.
-  std::map<std::string, Words, std::less<>> values;
+  /// By placeholder ("MODULE") or option ("--name"). Only what is given is there.
+  Values values;
 
   [[nodiscard]] bool has(std::string_view key) const { return values.contains(key); }
   [[nodiscard]] std::string get(std::string_view key, std::string_view otherwise = {}) const;
@@ -38,7 +40,7 @@ struct Command {
   /// Also its grammar: "launch MODULE [JSON] [--name NAME] [--flag] [--drop FIELD]... [REST...]".
   std::string usage;
   std::string summary;
-  /// Runs on the client's own thread, and may block. It fails by throwing. `molt ctl` prints a "summary" member as a
+  /// Runs on a thread of its own, and may block. It fails by throwing. `molt ctl` prints a "summary" member as a
   /// line, arrays of objects as tables, and the rest as keys and values.
   std::function<Json(const Request&)> run;
   /// It is logged.

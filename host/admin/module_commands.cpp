@@ -1,9 +1,8 @@
 #include <fmt/chrono.h>
 
 #include "admin/standard_commands.hpp"
-#include "core/core.hpp"
-#include "loader/upgrade.hpp"
 #include "schema/json.hpp"
+#include "upgrade/upgrade.hpp"
 
 namespace molt::host {
 namespace {
@@ -43,15 +42,15 @@ Json reload(Loader& loader, const std::string& module) {
   return {{"summary", summary}, {"changed", changed}, {"generation", build->number}, {"build_id", build->build_id}};
 }
 
-Json move_services(Core& core, Loader& loader, const Request& request, bool rollback) {
+Json move_services(Router& router, Upgrader& upgrader, const Request& request, bool rollback) {
   UpgradeRequest wanted{.module = request.get("MODULE"),
                         .rollback = rollback,
                         .dry_run = request.has("--dry-run"),
                         .drop = request.all("--drop"),
                         .progress = request.progress};
   wanted.timeout = request.duration("--timeout", wanted.timeout);
-  if (request.has("--only")) wanted.only = find_service(core, request.get("--only")).id;
-  const UpgradeReport report = upgrade(core, loader, wanted);
+  if (request.has("--only")) wanted.only = find_service(router, request.get("--only")).id;
+  const UpgradeReport report = upgrader.upgrade(wanted);
 
   const auto pause_us = [&](std::size_t percent) {
     return report.pauses.empty() ? 0 : report.pauses[(report.pauses.size() - 1) * percent / 100] / 1000;
@@ -89,7 +88,7 @@ Json describe_module(const std::string& name, const std::string& build_id, const
           {"messages", std::move(messages)}};
 }
 
-void add_module_commands(Commands& commands, Core& core, Loader& loader) {
+void add_module_commands(Commands& commands, Router& router, Loader& loader, Upgrader& upgrader) {
   const std::string flags = " MODULE [--dry-run] [--only SERVICE] [--drop FIELD]... [--timeout 5s]";
   commands.add({"modules", "List the modules and their generations", [&](const Request&) { return modules(loader); }});
   commands.add({"describe MODULE", "Show a module's messages, config and state", [&](const Request& r) {
@@ -99,9 +98,9 @@ void add_module_commands(Commands& commands, Core& core, Loader& loader) {
   commands.add({"reload MODULE", "Load the folder's file, for new services only",
                 [&](const Request& r) { return reload(loader, r.get("MODULE")); }, true});
   commands.add({"upgrade" + flags, "Reload, and move running services to the new code",
-                [&](const Request& r) { return move_services(core, loader, r, false); }, true});
+                [&](const Request& r) { return move_services(router, upgrader, r, false); }, true});
   commands.add({"rollback" + flags, "Move them back to the previous build",
-                [&](const Request& r) { return move_services(core, loader, r, true); }, true});
+                [&](const Request& r) { return move_services(router, upgrader, r, true); }, true});
 }
 
 }  // namespace molt::host

@@ -1,13 +1,6 @@
-// The admin's line protocol. Each client has a thread of its own, so that a command may block, needs no worker, and
-// runs to its end even if the client goes. The accepting thread cuts off those that overstay a deadline.
 #pragma once
 
-#include <atomic>
-#include <list>
-#include <thread>
-
 #include "admin/commands.hpp"
-#include "admin/line_stream.hpp"
 #include "config/settings.hpp"
 
 namespace molt::host {
@@ -21,41 +14,20 @@ struct AdminLimits {
   Nanos to_read_reply = nanos(std::chrono::seconds(30));
 };
 
+/// Serves the admin's line protocol on threads of its own, so it answers with every worker stuck.
 class AdminServer {
  public:
-  AdminServer(const Commands& commands, Log& log, AdminSettings settings, AdminLimits limits = {});
+  /// Throws if it cannot listen.
+  AdminServer(const Commands& commands, Log& log, const AdminSettings& settings, AdminLimits limits = {});
   AdminServer(const AdminServer&) = delete;
   AdminServer& operator=(const AdminServer&) = delete;
   /// Waits for the commands that are running.
   ~AdminServer();
 
  private:
-  struct Client {
-    Descriptor socket;
-    bool over_tcp = false;
-    /// When to cut it off, on the steady clock.
-    std::atomic<Nanos> deadline{INT64_MAX};
-    std::atomic<bool> done{false};
-    std::jthread thread;
-  };
+  class Listeners;
 
-  void accept_clients();
-  void admit(const Descriptor& listener);
-  void serve(Client& client);
-  bool authenticate(LineStream& stream, const std::string& peer);
-  void wake();
-
-  const Commands& commands_;
-  Log& log_;
-  const AdminSettings settings_;
-  const AdminLimits limits_;
-  TlsContext tls_;
-  Descriptor tcp_;
-  Descriptor unix_;
-  Descriptor wake_;
-  std::atomic<bool> stopping_{false};
-  std::list<Client> clients_;
-  std::thread acceptor_;
+  std::unique_ptr<Listeners> listeners_;
 };
 
 }  // namespace molt::host

@@ -1,29 +1,34 @@
 #include <charconv>
 
 #include "admin/standard_commands.hpp"
-#include "core/errand.hpp"
-#include "loader/upgrade.hpp"
+#include "core/core.hpp"
+#include "loader/loader.hpp"
 #include "schema/json.hpp"
 #include "schema/words.hpp"
+#include "upgrade/move.hpp"
 
 namespace molt::host {
 namespace {
 
 constexpr Nanos turn_timeout = nanos(std::chrono::seconds(5));
 
-Json identity(Core& core, const Snapshot& service) {
-  return {{"address", Address(core.address_of(service.id)).text()},
-          {"name", fmt::format("{}", fmt::join(core.names().of(service.id), ","))},
+Json identity(const Core& core, const Snapshot& service) {
+  return {{"address", Address(core.router.address_of(service.id)).text()},
+          {"name", fmt::format("{}", fmt::join(core.names.of(service.id), ","))},
           {"module", service.generation->module}};
 }
 
-Json list(Core& core) {
-  constexpr std::array phases{"starting", "running", "stopping", "stopping", "stopping"};
+const char* status_of(Phase phase) {
+  if (phase == Phase::running) return "running";
+  return phase < Phase::running ? "starting" : "stopping";
+}
+
+Json list(const Core& core) {
   Json rows = Json::array();
-  for (const Snapshot& service : core.snapshots()) {
+  for (const Snapshot& service : core.services.snapshots()) {
     Json& row = rows.emplace_back(identity(core, service));
     row["generation"] = service.generation->number;
-    row["status"] = phases.at(static_cast<std::size_t>(service.phase));
+    row["status"] = status_of(service.phase);
   }
   return rows;
 }
@@ -64,12 +69,13 @@ void keep_top(std::vector<Snapshot>& services, const Request& request) {
   services.erase(end, services.end());
 }
 
-Json stat(Core& core, const Request& request) {
-  std::vector<Snapshot> services =
-      request.has("SERVICE") ? std::vector{find_service(core, request.get("SERVICE"))} : core.snapshots();
-  Json node{{"name", core.options().node_name}, {"workers", core.options().workers}, {"services", services.size()}};
+Json stat(const Core& core, const Request& request) {
+  std::vector<Snapshot> services = request.has("SERVICE")
+                                       ? std::vector{find_service(core.router, request.get("SERVICE"))}
+                                       : core.services.snapshots();
+  Json node{{"name", core.options.node_name}, {"workers", core.options.workers}, {"services", services.size()}};
   keep_top(services, request);
-  auto sockets = core.count_sockets();
+  auto sockets = core.extensions.count_sockets();
   Json rows = Json::array();
   for (const Snapshot& service : services) {
     Json& row = rows.emplace_back(identity(core, service));
@@ -81,34 +87,27 @@ Json stat(Core& core, const Request& request) {
   if (request.has("SERVICE")) return rows.front();
   for (const molt_status status :
        {MOLT_NO_SERVICE, MOLT_SERVICE_EXITED, MOLT_MAILBOX_FULL, MOLT_TOO_LARGE, MOLT_UNREACHABLE}) {
-    node["refused"][molt_status_code(status)] = core.refusals(status);
+    node["refused"][molt_status_code(status)] = core.router.refusals(status);
   }
-  node["late_replies"] = core.late_replies();
-  node["dropped_log_lines"] = core.log().dropped();
+  node["late_replies"] = core.router.late_replies();
+  node["dropped_log_lines"] = core.log.dropped();
   return {{"node", std::move(node)}, {"services", std::move(rows)}};
 }
 
-Json launch(Core& core, Loader& loader, const Request& request) {
+Json launch(Launcher& launcher, Loader& loader, const Request& request) {
   const std::string module = request.get("MODULE");
   Launch launch{.module = module, .names = request.all("--name")};
   const std::shared_ptr<Build> build = loader.ensure_loaded(module);
   if (request.has("--config"))
     launch.config = encode_json(parse_json(request.get("--config")), build->schema.config, Source::command);
-  return core.launch_and_wait(std::move(launch)).value().text();
+  return launcher.launch_and_wait(std::move(launch)).value().text();
 }
 
-/// Asks for the end, and waits for it.
-Json end_service(Core& core, const Request& request, bool orderly) {
-  const ServiceId id = find_service(core, request.get("SERVICE")).id;
-  const std::string label = core.label(id);
-  HostCalls::Call ended(core.host_calls(), core.node_id());
-  core.run_on(id, [&core, caller = ended.caller()](Context* service) {
-    const auto tell = [&core, caller](const Ending& ending) { core.reply(caller, ending.failure, {}); };
-    service != nullptr ? service->when_ended(tell) : tell({});
-  });
-  orderly ? core.stop_service(id) : core.kill(id);
-  const Result<std::string> failure =
-      ended.wait(orderly ? later(core.stop_timeout(id), turn_timeout) : nanos(std::chrono::milliseconds(500)));
+Json end_service(Router& router, Launcher& launcher, const Request& request, bool orderly) {
+  const ServiceId id = find_service(router, request.get("SERVICE")).id;
+  const std::string label = router.label(id);
+  const std::optional<std::string> failure = launcher.end_and_wait(
+      id, orderly, orderly ? later(launcher.stop_timeout(id), turn_timeout) : nanos(std::chrono::milliseconds(500)));
   if (!orderly)
     return fmt::format("killed {}{}", label,
                        failure ? "" : "; it is destroyed when the code that it is running returns");
@@ -119,55 +118,45 @@ Json end_service(Core& core, const Request& request, bool orderly) {
   return "stopped " + label;
 }
 
-Json signal_service(Core& core, const Request& request) {
+Json signal_service(Router& router, Launcher& launcher, const Request& request) {
   const std::string digits = request.get("N");
   std::int32_t number = 0;
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
   if (error != std::errc() || end != digits.data() + digits.size())
     throw Error(usage_error, fmt::format("'{:.64}' is not a signal number", digits));
-  const molt_status status = core.signal(find_service(core, request.get("SERVICE")).id, number);
+  const molt_status status = launcher.signal(find_service(router, request.get("SERVICE")).id, number);
   if (status != MOLT_OK)
     throw detail::make_error(status,
                              status == MOLT_UNHANDLED ? "the service has no signal()" : "the service has ended");
   return "signalled";
 }
 
-Json send_message(Core& core, const Request& request, bool awaits_reply) {
+Json send_message(Router& router, const Request& request, bool awaits_reply) {
   const std::string name = request.get("MESSAGE");
-  molt_target target{};
-  std::string payload;
-  {  // The snapshot must not keep an old generation mapped while the call waits.
-    const Snapshot service = find_service(core, request.get("SERVICE"));
-    const auto& messages = Build::of(*service.generation).schema.messages;
-    const auto message = messages.find(name);
-    if (message == messages.end()) {
-      Words known;
-      for (const auto& each : messages) known.push_back(each.first);
-      throw detail::make_error(MOLT_UNHANDLED, fmt::format("{} has no handler for '{:.64}'{}", core.label(service.id),
-                                                           name, suggestion(name, known)));
-    }
-    payload = encode_json(parse_json(request.get("JSON", "{}")), message->second.type, Source::command);
-    target.address = core.address_of(service.id);
-  }
+  const auto [service, payload] = encode_message(router, request.get("SERVICE"), name, request.get("JSON", "{}"));
+  const molt_target target{service.raw(), {}};
   if (awaits_reply) {
-    return decode_to_json(core.call_and_wait(target, detail::hash_name(name), payload,
+    return decode_to_json(router
+                              .call_and_wait(target, detail::hash_name(name), payload,
                                              request.duration("--timeout", MOLT_DEFAULT_TIMEOUT))
                               .value());
   }
-  const molt_status status = core.route(target, {.type = detail::hash_name(name)}, payload);
-  if (status != MOLT_OK) throw core.refusal(status, target);
+  const molt_status status = router.route(target, {.type = detail::hash_name(name)}, payload);
+  if (status != MOLT_OK) throw router.refusal(status, target);
   return "sent";
 }
 
-Json state(Core& core, const Request& request) {
-  return decode_to_json(
-      ask_service(core, find_service(core, request.get("SERVICE")).id, turn_timeout, save_state).value());
+/// What `question` returns in the turn of the request's SERVICE.
+template <class Question>
+auto ask(Router& router, Jobs& jobs, const Request& request, Question question) {
+  const ServiceId id = find_service(router, request.get("SERVICE")).id;
+  return jobs.ask(id, turn_timeout, question);
 }
 
-Json tasks(Core& core, const Request& request) {
+Json tasks(Router& router, Jobs& jobs, const Request& request) {
   Json rows = Json::array();
   for (const detail::TaskReport& task :
-       ask_service(core, find_service(core, request.get("SERVICE")).id, turn_timeout, std::mem_fn(&Context::tasks))) {
+       ask(router, jobs, request, [](const Service& service) { return service.instance().tasks(); })) {
     rows.push_back({{"handler", task.handler},
                     {"waits_on", task.waits_on},
                     {"waited_ms", task.waited.count() / 1'000'000},
@@ -176,26 +165,30 @@ Json tasks(Core& core, const Request& request) {
   return rows;
 }
 
-Json trace(Core& core, const Request& request) {
+Json trace(Router& router, Jobs& jobs, const Request& request) {
   const std::string word = lower_case(request.get("on|off"));
   if (word != "on" && word != "off") throw Error(usage_error, "usage: trace SERVICE on|off");
-  ask_service(core, find_service(core, request.get("SERVICE")).id, turn_timeout,
-              [on = word == "on"](Context& service) { return service.set_traced(on), true; });
+  ask(router, jobs, request, [on = word == "on"](Service& service) {
+    service.set_traced(on);
+    return true;
+  });
   return "trace " + word;
 }
 
-void log_traced(Context& service, const Envelope& message, std::uint16_t id) {
+std::string trace_line(const Router& router, const MessageNames& names, const Envelope& message, std::uint16_t id) {
   constexpr std::array kinds{"send", "call", "timer", "event", "stop", "notice", "reply", "failure"};
-  Core& core = service.core();
   Json line{{"trace", id}, {"kind", kinds.at(static_cast<std::size_t>(message.kind))}};
   if (message.from.id != 0)
-    line["from"] = message.from.node == core.node_id() ? core.label(message.from.id) : Address(message.from).text();
+    line["from"] = message.from.node == router.node_id() ? router.label(message.from.id) : Address(message.from).text();
   const bool is_typed = is_request(message.kind) || message.kind == Kind::notice;
-  if (is_typed) line["message"] = core.message_name(message.type);
+  if (is_typed) line["message"] = names.of(message.type);
   if (message.kind == Kind::failure) {
-    line["code"] = message.payload().substr(0, message.type);
-    line["error"] = message.payload().substr(std::min<std::size_t>(message.type, message.size));
-  } else if (message.size > 4096 || (!is_typed && message.kind != Kind::reply)) {
+    const Failure failure = Failure::decode(message.payload());
+    line["code"] = failure.code;
+    line["error"] = failure.text;
+  } else if (!is_typed && message.kind != Kind::reply) {
+    line["bytes"] = 0;  // its payload is the host's own
+  } else if (message.size > 4096) {
     line["bytes"] = message.size;
   } else {
     try {
@@ -204,50 +197,66 @@ void log_traced(Context& service, const Envelope& message, std::uint16_t id) {
       line["malformed"] = error.what();
     }
   }
-  core.log().write_always(Level::info, service.id(), dump_json(line));
+  return dump_json(line);
 }
 
-Json log_level(Core& core, const Request& request) {
+Json log_level(Log& log, const Request& request) {
   if (request.has("LEVEL")) {
-    core.log().set_level(detail::decode<Level>(
+    log.set_level(detail::decode<Level>(
         encode_json(request.get("LEVEL"), Type::parse(detail::schema_of<Level>()), Source::command)));
   }
-  return decode_to_json(detail::encode(core.log().level()));
+  return decode_to_json(detail::encode(log.level()));
 }
 
 }  // namespace
 
-Snapshot find_service(Core& core, const std::string& word) {
+Snapshot find_service(const Router& router, const std::string& word) {
   const molt_target target{Address::parse(word).value_or(Address()).raw(), detail::to_abi(word)};
-  if (std::optional<Snapshot> service = word.empty() ? std::nullopt : core.snapshot(core.resolve(target)))
-    return std::move(*service);
-  throw core.refusal(core.is_remote(target) ? MOLT_UNREACHABLE : MOLT_NO_SERVICE, target);
+  if (std::optional<Snapshot> service = word.empty() ? std::nullopt : router.find(target)) return std::move(*service);
+  throw router.refusal(router.is_remote(target) ? MOLT_UNREACHABLE : MOLT_NO_SERVICE, target);
+}
+
+std::pair<Address, std::string> encode_message(const Router& router, const std::string& service,
+                                               const std::string& name, const std::string& json) {
+  const Snapshot found = find_service(router, service);
+  const auto& messages = Build::of(*found.generation).schema.messages;
+  const auto message = messages.find(name);
+  if (message == messages.end()) {
+    Words known;
+    for (const auto& each : messages) known.push_back(each.first);
+    throw detail::make_error(MOLT_UNHANDLED, fmt::format("{} has no handler for '{:.64}'{}", router.label(found.id),
+                                                         name, suggestion(name, known)));
+  }
+  return {Address(router.address_of(found.id)), encode_json(parse_json(json), message->second.type, Source::command)};
 }
 
 void add_service_commands(Commands& commands, Core& core, Loader& loader) {
-  core.set_tracer(log_traced);
+  core.tracer.set_writer([&](ServiceId receiver, const Envelope& message, std::uint16_t id) {
+    core.log.write_always(Level::info, receiver, trace_line(core.router, core.message_names, message, id));
+  });
   commands.add({"list", "List the services, oldest first", [&](const Request&) { return list(core); }});
   commands.add({"stat [SERVICE] [--sort COLUMN] [--limit N]", "Show mailboxes, counts and busy time",
                 [&](const Request& r) { return stat(core, r); }});
   commands.add({"launch MODULE [--name NAME] [--config JSON]", "Start a service, and print its address",
-                [&](const Request& r) { return launch(core, loader, r); }, true});
+                [&](const Request& r) { return launch(core.launcher, loader, r); }, true});
   commands.add({"stop SERVICE", "End a service after its queued work",
-                [&](const Request& r) { return end_service(core, r, true); }, true});
-  commands.add(
-      {"kill SERVICE", "End a service at once", [&](const Request& r) { return end_service(core, r, false); }, true});
+                [&](const Request& r) { return end_service(core.router, core.launcher, r, true); }, true});
+  commands.add({"kill SERVICE", "End a service at once",
+                [&](const Request& r) { return end_service(core.router, core.launcher, r, false); }, true});
   commands.add({"signal SERVICE N", "Run a service's signal(N), even if it is busy",
-                [&](const Request& r) { return signal_service(core, r); }, true});
+                [&](const Request& r) { return signal_service(core.router, core.launcher, r); }, true});
   commands.add({"call SERVICE MESSAGE [JSON] [--timeout 10s]", "Call a service, and print the reply",
-                [&](const Request& r) { return send_message(core, r, true); }, true});
+                [&](const Request& r) { return send_message(core.router, r, true); }, true});
   commands.add({"send SERVICE MESSAGE [JSON]", "Send a message",
-                [&](const Request& r) { return send_message(core, r, false); }, true});
-  commands.add({"state SERVICE", "Print a service's state", [&](const Request& r) { return state(core, r); }});
-  commands.add(
-      {"tasks SERVICE", "List a service's suspended coroutines", [&](const Request& r) { return tasks(core, r); }});
+                [&](const Request& r) { return send_message(core.router, r, false); }, true});
+  commands.add({"state SERVICE", "Print a service's state",
+                [&](const Request& r) { return decode_to_json(ask(core.router, core.jobs, r, save_state).value()); }});
+  commands.add({"tasks SERVICE", "List a service's suspended coroutines",
+                [&](const Request& r) { return tasks(core.router, core.jobs, r); }});
   commands.add({"trace SERVICE on|off", "Log a service's messages, and the calls that they cause",
-                [&](const Request& r) { return trace(core, r); }, true});
+                [&](const Request& r) { return trace(core.router, core.jobs, r); }, true});
   commands.add({"loglevel [LEVEL]", "Show or set the lowest level that is logged",
-                [&](const Request& r) { return log_level(core, r); }, true});
+                [&](const Request& r) { return log_level(core.log, r); }, true});
 }
 
 }  // namespace molt::host

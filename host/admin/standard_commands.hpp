@@ -1,21 +1,28 @@
 #pragma once
 
+#include <molt/address.hpp>
+
 #include "admin/commands.hpp"
-#include "core/message.hpp"
+#include "core/service/message.hpp"
 
 namespace molt::host {
 
-class Core;
+struct Core;
 class Loader;
+class Router;
+class Upgrader;
 struct Snapshot;
 
 /// list, stat, launch, stop, kill, signal, call, send, state, tasks, trace and loglevel.
 void add_service_commands(Commands& commands, Core& core, Loader& loader);
 /// modules, describe, reload, upgrade and rollback.
-void add_module_commands(Commands& commands, Core& core, Loader& loader);
+void add_module_commands(Commands& commands, Router& router, Loader& loader, Upgrader& upgrader);
 
 /// The service of this node that a name or an address stands for. Throws if there is none.
-Snapshot find_service(Core& core, const std::string& word);
+Snapshot find_service(const Router& router, const std::string& word);
+/// That service's address, and a message for it in the schema of its build. Throws if it has no such handler.
+std::pair<Address, std::string> encode_message(const Router& router, const std::string& service,
+                                               const std::string& name, const std::string& json);
 
 struct ModuleSchema;
 /// What `describe` and `molt inspect` show.

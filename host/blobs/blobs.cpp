@@ -6,7 +6,8 @@
 #include <shared_mutex>
 
 #include "blobs/feature.hpp"
-#include "core/core.hpp"
+#include "core/extension.hpp"
+#include "core/router.hpp"
 
 namespace molt::host {
 
@@ -38,7 +39,7 @@ void release_blob(const molt_blob* blob) {
 
 class Blobs final : public Feature, public Extension {
  public:
-  explicit Blobs(Core& core) { core.add_extension(*this); }
+  Blobs(Extensions& extensions, const Router& router) : router_(router) { extensions.add(*this); }
 
   [[nodiscard]] std::string_view name() const override { return MOLT_BLOBS_NAME; }
 
@@ -48,11 +49,11 @@ class Blobs final : public Feature, public Extension {
         .size = sizeof(molt_blobs),
         .publish =
             [](molt_context* context, molt_bytes key, molt_bytes bytes) {
-              return of(context).publish(Context::from(context), detail::view(key), detail::view(bytes));
+              return of(context).publish(Service::from(context), detail::view(key), detail::view(bytes));
             },
         .acquire =
             [](molt_context* context, const molt_target* publisher, molt_bytes key) {
-              return of(context).acquire(Context::from(context), *publisher, detail::view(key));
+              return of(context).acquire(Service::from(context), *publisher, detail::view(key));
             },
         .release = release_blob,
         .bytes = [](const molt_blob* blob) { return detail::to_abi(blob->bytes); },
@@ -83,29 +84,48 @@ class Blobs final : public Feature, public Extension {
       release_blob(blob);
     }
   };
-  using Published = std::unique_ptr<const molt_blob, Withdraw>;
+  using Entry = std::unique_ptr<const molt_blob, Withdraw>;
 
   static Blobs& of(molt_context* context) {
-    return static_cast<Blobs&>(*Context::from(context).core().find_extension(MOLT_BLOBS_NAME));
+    return static_cast<Blobs&>(*Service::from(context).extension(MOLT_BLOBS_NAME));
   }
 
-  molt_status publish(Context& service, std::string_view key, std::string_view bytes) {
+  molt_status publish(Service& service, std::string_view key, std::string_view bytes) {
     if (service.inert()) return MOLT_REFUSED;
     if (bytes.size() > largest_blob || key.size() > longest_key) return MOLT_TOO_LARGE;
     service.use_extensions();
-    Published blob(new molt_blob{std::string(bytes), totals_});
-    ++totals_.count;
-    totals_.bytes += bytes.size();
-    const std::lock_guard guard(mutex_);
-    StringMap<Published>& own = published_[service.id()];
-    if (own.size() == most_keys && !own.contains(key)) return MOLT_TOO_LARGE;
-    own[std::string(key)].swap(blob);
+    Entry blob = make_blob(bytes);
+    if (!exchange(service.id(), key, blob)) return MOLT_TOO_LARGE;
+    if (service.held_effects() == nullptr) return MOLT_OK;
+    // Readers may have seen it replaced already, so the undo publishes the old bytes anew.
+    service.on_rollback(
+        [this, id = service.id(), owned = std::string(key), old = blob ? std::optional(blob->bytes) : std::nullopt] {
+          Entry restored = old ? make_blob(*old) : nullptr;
+          exchange(id, owned, restored);
+        });
     return MOLT_OK;
   }
 
-  const molt_blob* acquire(Context& service, const molt_target& publisher, std::string_view key) {
+  Entry make_blob(std::string_view bytes) {
+    ++totals_.count;
+    totals_.bytes += bytes.size();
+    return Entry(new molt_blob{std::string(bytes), totals_});
+  }
+
+  /// Swaps `blob` with what is under the key. Null stands for nothing. False if the service has too many keys.
+  bool exchange(ServiceId service, std::string_view key, Entry& blob) {
+    const std::lock_guard guard(mutex_);
+    StringMap<Entry>& own = published_[service];
+    if (own.size() == most_keys && !own.contains(key)) return false;
+    const auto entry = own.try_emplace(std::string(key)).first;
+    entry->second.swap(blob);
+    if (!entry->second) own.erase(entry);
+    return true;
+  }
+
+  const molt_blob* acquire(Service& service, const molt_target& publisher, std::string_view key) {
     if (service.inert()) return nullptr;
-    const ServiceId id = service.core().resolve(publisher);
+    const ServiceId id = router_.resolve(publisher);
     const std::shared_lock guard(mutex_);
     const auto own = published_.find(id);
     if (own == published_.end()) return nullptr;
@@ -115,13 +135,16 @@ class Blobs final : public Feature, public Extension {
     return found->second.get();
   }
 
+  const Router& router_;
   BlobTotals totals_;
   std::shared_mutex mutex_;
-  std::unordered_map<ServiceId, StringMap<Published>> published_;
+  std::unordered_map<ServiceId, StringMap<Entry>> published_;
 };
 
 }  // namespace
 
-std::unique_ptr<Feature> make_blobs(Core& core) { return std::make_unique<Blobs>(core); }
+std::unique_ptr<Feature> make_blobs(Extensions& extensions, const Router& router) {
+  return std::make_unique<Blobs>(extensions, router);
+}
 
 }  // namespace molt::host

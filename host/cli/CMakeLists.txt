@@ -1,4 +1,3 @@
-find_package(CLI11 REQUIRED)
 find_library(MOLT_EDIT edit REQUIRED)
 find_library(MOLT_CURSES ncursesw REQUIRED)
 find_library(MOLT_TINFO tinfo REQUIRED)

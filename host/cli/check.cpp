@@ -1,9 +1,9 @@
 // `molt check` and `molt inspect`: what can be said without running a node.
 #include "admin/standard_commands.hpp"
+#include "base/files.hpp"
 #include "cli/cli.hpp"
 #include "cli/render.hpp"
 #include "config/node_file.hpp"
-#include "core/files.hpp"
 #include "loader/probe.hpp"
 #include "schema/json.hpp"
 

@@ -1,9 +1,9 @@
 // `molt new`: a copy of sdk/template, with the name filled in.
 #include <fmt/format.h>
 
+#include "base/files.hpp"
 #include "cli/cli.hpp"
 #include "cli/project_template.hpp"
-#include "core/files.hpp"
 #include "loader/folders.hpp"
 
 namespace molt::cli {

@@ -38,8 +38,8 @@ class SignalThread {
     bool stopping = false;
     for (int signal = 0; sigwait(&signals, &signal) == 0 && !done_;) {
       if (signal == SIGHUP) {
-        node.core().route({{}, detail::to_abi("logger")}, {.type = detail::type_of<ReopenLog>()},
-                          detail::encode(ReopenLog{}));
+        node.core().router.route({{}, detail::to_abi("logger")}, {.type = detail::type_of<ReopenLog>()},
+                                 detail::encode(ReopenLog{}));
       } else if (!std::exchange(stopping, true)) {
         node.request_stop();
       } else {
@@ -86,7 +86,7 @@ int run(const std::string& config) {
     if (failure.empty()) failure = stopped.failure();
     if (!failure.empty()) Log::write_to_stderr(Level::error, "molt", failure);
     // Code that will not return cannot be waited for.
-    if (!stopped.late.empty() || !node.core().end_services(host::nanos(std::chrono::seconds(2)))) {
+    if (!stopped.late.empty() || !node.core().launcher.kill_all(host::nanos(std::chrono::seconds(2)))) {
       if (failure.empty()) Log::write_to_stderr(Level::error, "molt", "a handler or an offloaded job has not returned");
       _exit(failed);
     }

@@ -2,8 +2,6 @@
 
 #include <molt/cluster.hpp>
 
-#include "core/core.hpp"
-
 namespace molt::host::cluster {
 namespace {
 
@@ -29,9 +27,10 @@ std::chrono::nanoseconds time_until(Nanos time) {
 
 }  // namespace
 
-Claims::Claims(Core& core, const ClusterSettings& settings, Membership& membership, Router& router)
-    : core_(core),
-      router_(router),
+Claims::Claims(Router& router, Log& log, const ClusterSettings& settings, Membership& membership, GlobalNames& names)
+    : router_(router),
+      log_(log),
+      names_(names),
       length_(settings.name_lease.count() / millisecond * millisecond),
       store_(settings, membership) {}
 
@@ -45,8 +44,8 @@ void Claims::stop() noexcept {
   clock_thread_ = {};
   store_.set_deadline(steady_now() + (500 * millisecond));
   try {
-    if (lease_ != 0) store_.put(lease_bucket(length_), lease_key(core_.node_id(), lease_), {}, std::nullopt);
-    for (const auto& [when, name] : litter_) sweep(name);
+    if (lease_ != 0) store_.put(lease_bucket(length_), lease_key(router_.node_id(), lease_), {}, std::nullopt);
+    for (const auto& [when, name] : to_sweep_) sweep(name);
   } catch (const std::exception&) {
     return;  // the lease runs out by itself
   }
@@ -55,7 +54,7 @@ void Claims::stop() noexcept {
 void Claims::claim(std::string name, const Caller& caller, Nanos deadline) {
   const Lock lock(mutex_);
   if (wanted_.size() >= most_wanted)
-    return core_.fail(caller, detail::make_error(MOLT_MAILBOX_FULL, "too many claims are waiting for JetStream"), {});
+    return router_.fail(caller, detail::make_error(MOLT_MAILBOX_FULL, "too many claims are waiting for JetStream"), {});
   wanted_.push_back({std::move(name), caller, deadline});
   changed_.notify_all();
   if (store_thread_.joinable()) return;
@@ -83,10 +82,10 @@ void Claims::release_all(ServiceId service) {
 
 /// With the mutex held.
 void Claims::drop(std::string name, ServiceId service) {
-  router_.withdraw(name, service);
+  names_.withdraw(name, service);
   held_.erase(name);
   held_by_service_.erase({service, name});
-  litter_.emplace(steady_now(), std::move(name));
+  to_sweep_.emplace(steady_now(), std::move(name));
   changed_.notify_all();
 }
 
@@ -94,26 +93,26 @@ void Claims::drop(std::string name, ServiceId service) {
 void Claims::expire_if_due() {
   if (lease_ == 0 || steady_now() < good_until_) return;
   lease_ = 0;
-  if (!held_.empty()) core_.log()(Level::warn, "lost {} cluster-wide names: their lease was not renewed", held_.size());
+  if (!held_.empty()) log_(Level::warn, "lost {} cluster-wide names: their lease was not renewed", held_.size());
   held_.clear();
   for (const auto& [service, name] : std::exchange(held_by_service_, {})) {
-    router_.withdraw(name, service);
-    core_.post(service, {.type = detail::type_of<NameLost>(), .kind = Kind::notice}, detail::encode(NameLost{name}));
+    names_.withdraw(name, service);
+    router_.post(service, {.type = detail::type_of<NameLost>(), .kind = Kind::notice}, detail::encode(NameLost{name}));
   }
 }
 
 void Claims::run_clock() {
   pthread_setname_np(pthread_self(), "molt-lease");
   for (Lock lock(mutex_); !stopping_; expire_if_due())
-    changed_.wait_for(lock, time_until(lease_ != 0 ? good_until_ : INT64_MAX));
+    changed_.wait_for(lock, time_until(lease_ != 0 ? good_until_ : never));
 }
 
 void Claims::run_store() {
   pthread_setname_np(pthread_self(), "molt-names");
   for (Lock lock(mutex_); !stopping_;) {
     const Nanos now = steady_now();
-    const Nanos renew_at = lease_ != 0 ? renew_at_ : INT64_MAX;
-    const Nanos sweep_at = litter_.empty() ? INT64_MAX : litter_.begin()->first;
+    const Nanos renew_at = lease_ != 0 ? renew_at_ : never;
+    const Nanos sweep_at = to_sweep_.empty() ? never : to_sweep_.begin()->first;
     store_.set_deadline(now + (length_ / 4));
     if (renew_at <= now) {
       const std::uint64_t lease = lease_;
@@ -122,15 +121,15 @@ void Claims::run_store() {
       renew(lease);
       lock.lock();
     } else if (sweep_at <= now) {
-      auto litter = litter_.extract(litter_.begin());
-      if (lease_ == 0 || held_.contains(litter.mapped())) continue;  // without its lease, an entry is free already
+      auto due = to_sweep_.extract(to_sweep_.begin());
+      if (lease_ == 0 || held_.contains(due.mapped())) continue;  // without its lease, an entry is free already
       lock.unlock();
       try {
-        sweep(litter.mapped());
+        sweep(due.mapped());
         lock.lock();
       } catch (const Error&) {
         lock.lock();
-        litter_.emplace(steady_now() + (length_ / 5), std::move(litter.mapped()));
+        to_sweep_.emplace(steady_now() + (length_ / 5), std::move(due.mapped()));
       }
     } else if (!wanted_.empty()) {
       const Wanted wanted = std::move(wanted_.front());
@@ -147,7 +146,7 @@ void Claims::run_store() {
 }
 
 void Claims::renew(std::uint64_t lease) try {
-  const std::string key = lease_key(core_.node_id(), lease);
+  const std::string key = lease_key(router_.node_id(), lease);
   const Nanos began = steady_now();
   const KeyStore::Entry entry = store_.get(lease_bucket(length_), key);
   if (!entry.value.empty() && store_.put(lease_bucket(length_), key, entry.value, entry.revision) == 0) return;
@@ -157,7 +156,7 @@ void Claims::renew(std::uint64_t lease) try {
   renew_at_ = began + (length_ / 5);
   expire_if_due();
 } catch (const Error& error) {
-  core_.log()(Level::debug, "the lease of this node's names was not renewed: {}", error.text());
+  log_(Level::debug, "the lease of this node's names was not renewed: {}", error.text());
 }
 
 std::uint64_t Claims::ensure_lease() {
@@ -166,10 +165,10 @@ std::uint64_t Claims::ensure_lease() {
   if (lease_ != 0) return lease_;
   const std::uint64_t lease = ++last_lease_;
   lock.unlock();
-  const std::string key = lease_key(core_.node_id(), lease);
+  const std::string key = lease_key(router_.node_id(), lease);
   store_.get(lease_bucket(length_), key);  // the bucket is made now, and not on the lease's time
   const Nanos began = steady_now();
-  store_.put(lease_bucket(length_), key, core_.options().node_name, std::nullopt);
+  store_.put(lease_bucket(length_), key, router_.options().node_name, std::nullopt);
   lock.lock();
   good_until_ = began + (length_ / 4 * 3);
   renew_at_ = began + (length_ / 5);
@@ -179,14 +178,14 @@ std::uint64_t Claims::ensure_lease() {
 
 void Claims::sweep(const std::string& name) {
   const KeyStore::Entry entry = store_.get(names_bucket(), name);
-  if (!entry.value.empty() && detail::decode<NameEntry>(entry.value).holder.raw().node == core_.node_id())
+  if (!entry.value.empty() && detail::decode<NameEntry>(entry.value).holder.raw().node == router_.node_id())
     store_.erase(names_bucket(), entry.revision);
 }
 
 void Claims::serve(const Wanted& wanted) try {
   if (steady_now() < wanted.deadline) take(wanted);
 } catch (const Error& error) {
-  core_.fail(wanted.caller, error, {});
+  router_.fail(wanted.caller, error, {});
 }
 
 /// Of another node's lease. One that is not alive never will be.
@@ -204,8 +203,8 @@ void Claims::take(const Wanted& wanted) {
     const Lock lock(mutex_);
     expire_if_due();
     if (const auto held = held_.find(wanted.name); held != held_.end()) {
-      const Claim claim{Address(core_.address_of(held->second.service)), held->second.revision};
-      return core_.reply(wanted.caller, detail::encode(claim), {});
+      const Claim claim{Address(router_.address_of(held->second.service)), held->second.revision};
+      return router_.reply(wanted.caller, detail::encode(claim), {});
     }
   }
   for (;;) {
@@ -213,8 +212,8 @@ void Claims::take(const Wanted& wanted) {
     if (!entry.value.empty()) {
       const auto other = detail::decode<NameEntry>(entry.value);
       const NodeId node = other.holder.raw().node;
-      if (node != core_.node_id() && is_alive(node, other.lease, other.lease_ms * millisecond))
-        return core_.reply(wanted.caller, detail::encode(Claim{other.holder, entry.revision}), {});
+      if (node != router_.node_id() && is_alive(node, other.lease, other.lease_ms * millisecond))
+        return router_.reply(wanted.caller, detail::encode(Claim{other.holder, entry.revision}), {});
     }
     const NameEntry own{Address(wanted.caller.address), ensure_lease(),
                         static_cast<std::uint32_t>(length_ / millisecond)};
@@ -224,26 +223,26 @@ void Claims::take(const Wanted& wanted) {
     } catch (const Error&) {
       // The write may have happened, or may yet, if a frozen server has it.
       const Lock lock(mutex_);
-      for (const Nanos delay : {Nanos{0}, length_, 10 * length_}) litter_.emplace(steady_now() + delay, wanted.name);
+      for (const Nanos delay : {Nanos{0}, length_, 10 * length_}) to_sweep_.emplace(steady_now() + delay, wanted.name);
       throw;
     }
   }
 }
 
-/// A service that can be visited has yet to reach release_all, which waits for the mutex.
+/// A service that still exists has yet to reach release_all, which waits for the mutex.
 void Claims::win(const Wanted& wanted, std::uint64_t lease, std::uint64_t revision) {
   const ServiceId service = wanted.caller.address.id;
   const Lock lock(mutex_);
   expire_if_due();
-  if (lease != lease_ || steady_now() >= wanted.deadline || !core_.visit(service, [](Context& /*alive*/) {}) ||
-      !router_.offer(wanted.name, service, revision)) {
-    litter_.emplace(steady_now(), wanted.name);
-    return core_.fail(wanted.caller,
-                      detail::make_error(MOLT_UNREACHABLE, "the name was won too late, or there are too many"), {});
+  if (lease != lease_ || steady_now() >= wanted.deadline || !router_.exists(service) ||
+      !names_.offer(wanted.name, service, revision)) {
+    to_sweep_.emplace(steady_now(), wanted.name);
+    return router_.fail(wanted.caller,
+                        detail::make_error(MOLT_UNREACHABLE, "the name was won too late, or there are too many"), {});
   }
   held_[wanted.name] = {service, revision};
   held_by_service_.emplace(service, wanted.name);
-  core_.reply(wanted.caller, detail::encode(Claim{Address(wanted.caller.address), revision}), {});
+  router_.reply(wanted.caller, detail::encode(Claim{Address(wanted.caller.address), revision}), {});
 }
 
 }  // namespace molt::host::cluster

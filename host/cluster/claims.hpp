@@ -10,14 +10,14 @@
 // clock. The mutex is taken before the links', and is never held while JetStream is asked.
 #pragma once
 
+#include "cluster/global_names.hpp"
 #include "cluster/key_store.hpp"
-#include "cluster/router.hpp"
 
 namespace molt::host::cluster {
 
 class Claims {
  public:
-  Claims(Core& core, const ClusterSettings& settings, Membership& membership, Router& router);
+  Claims(Router& router, Log& log, const ClusterSettings& settings, Membership& membership, GlobalNames& names);
   Claims(const Claims&) = delete;
   Claims& operator=(const Claims&) = delete;
   ~Claims() = default;
@@ -55,8 +55,9 @@ class Claims {
   void expire_if_due();
   void drop(std::string name, ServiceId service);
 
-  Core& core_;
   Router& router_;
+  Log& log_;
+  GlobalNames& names_;
   const Nanos length_;
   KeyStore store_;
 
@@ -66,7 +67,7 @@ class Claims {
   StringMap<Held> held_;
   std::set<std::pair<ServiceId, std::string>> held_by_service_;
   /// Names whose entries may be this node's though it does not hold them, by when to look.
-  std::multimap<Nanos, std::string> litter_;
+  std::multimap<Nanos, std::string> to_sweep_;
   /// The current lease's number, or 0 for none.
   std::uint64_t lease_ = 0;
   std::uint64_t last_lease_ = 0;

@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 
 namespace molt::host::cluster {
 namespace {

@@ -45,14 +45,19 @@ class Directory {
     return found;
   }
 
+  /// Whether picking a group's member moves the group on to the next.
+  enum class Turn : bool { leave, take };
+
   /// The latest holder, or else the group's next member, or else nobody.
-  Address pick(std::string_view name) {
+  Address pick(std::string_view name, Turn turn) {
     const auto found = names_.find(name);
     if (found == names_.end()) return {};
     Entry& entry = found->second;
     if (entry.offers.rbegin()->first != 0) return entry.offers.rbegin()->second;
     const auto next = entry.offers.upper_bound({0, entry.last});
-    return entry.last = (next != entry.offers.end() ? next : entry.offers.begin())->second;
+    const Address member = (next != entry.offers.end() ? next : entry.offers.begin())->second;
+    if (turn == Turn::take) entry.last = member;
+    return member;
   }
 
   [[nodiscard]] std::vector<Address> all(std::string_view name) const {

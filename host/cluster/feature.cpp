@@ -1,9 +1,8 @@
 #include "cluster/feature.hpp"
 
 #include "cluster/remote_admin.hpp"
+#include "cluster/remote_router.hpp"
 #include "cluster/table.hpp"
-#include "config/settings.hpp"
-#include "core/core.hpp"
 
 namespace molt::host {
 namespace cluster {
@@ -11,14 +10,14 @@ namespace {
 
 class ClusterFeature final : public Feature {
  public:
-  ClusterFeature(const FeatureParts& parts, const ClusterSettings& settings)
-      : node_calls_(parts, traffic_),
-        router_(parts.core, settings, traffic_, std::bind_front(&NodeCalls::take, &node_calls_)),
-        membership_(parts.core, settings, traffic_, router_.links()),
-        table_(parts.core, settings, membership_, router_),
-        admin_(parts, membership_, router_, node_calls_) {
-    parts.core.set_remote(router_);
-    parts.core.add_extension(table_);
+  ClusterFeature(const ClusterParts& parts, const ClusterSettings& settings)
+      : node_calls_(parts.router, parts.services, parts.loader, parts.commands, settings, traffic_),
+        router_(parts.router, parts.log, settings, traffic_, std::bind_front(&NodeCalls::take, &node_calls_)),
+        membership_(parts.router.options(), parts.log, settings, traffic_, router_.links()),
+        table_(parts.router, parts.log, settings, membership_, router_.names()),
+        admin_(parts.commands, parts.router, membership_, router_.links(), router_.names(), node_calls_) {
+    parts.router.set_remote(router_);
+    parts.extensions.add(table_);
   }
   ClusterFeature(const ClusterFeature&) = delete;
   ClusterFeature& operator=(const ClusterFeature&) = delete;
@@ -58,7 +57,7 @@ class ClusterFeature final : public Feature {
  private:
   Traffic traffic_;
   NodeCalls node_calls_;
-  Router router_;
+  RemoteRouter router_;
   Membership membership_;
   Table table_;
   RemoteAdmin admin_;
@@ -67,10 +66,10 @@ class ClusterFeature final : public Feature {
 }  // namespace
 }  // namespace cluster
 
-std::unique_ptr<Feature> make_cluster(const FeatureParts& parts) {
-  if (parts.settings.cluster) return std::make_unique<cluster::ClusterFeature>(parts, *parts.settings.cluster);
-  cluster::RemoteAdmin::add_refusals(parts.commands);
-  return std::make_unique<Feature>();
+std::unique_ptr<Feature> make_cluster(const ClusterParts& parts, const ClusterSettings& settings) {
+  return std::make_unique<cluster::ClusterFeature>(parts, settings);
 }
+
+void add_cluster_refusals(Commands& commands) { cluster::RemoteAdmin::add_refusals(commands); }
 
 }  // namespace molt::host

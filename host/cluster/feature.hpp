@@ -4,7 +4,27 @@
 
 namespace molt::host {
 
-/// The way to other nodes. Without `[cluster]` it starts no thread and opens no socket.
-std::unique_ptr<Feature> make_cluster(const FeatureParts& parts);
+struct ClusterSettings;
+class Commands;
+class Extensions;
+class Loader;
+class Log;
+class Router;
+class ServiceTable;
+
+/// What a cluster uses of its node.
+struct ClusterParts {
+  Router& router;
+  Log& log;
+  const ServiceTable& services;
+  Extensions& extensions;
+  Loader& loader;
+  Commands& commands;
+};
+
+/// The way to other nodes. The settings must outlive it.
+std::unique_ptr<Feature> make_cluster(const ClusterParts& parts, const ClusterSettings& settings);
+/// For a node without `[cluster]`: the cluster's commands, each of which says so.
+void add_cluster_refusals(Commands& commands);
 
 }  // namespace molt::host

@@ -1,7 +1,6 @@
 // The life of a link, and what arrives on it.
 #include "cluster/links.hpp"
 
-#include "core/core.hpp"
 #include "loader/folders.hpp"
 
 namespace molt::host::cluster {
@@ -14,8 +13,8 @@ constexpr std::string_view said_goodbye = "it has stopped";
 
 }  // namespace
 
-Links::Links(Core& core, const ClusterSettings& settings, Traffic& traffic, Listener& listener)
-    : core_(core), settings_(settings), traffic_(traffic), listener_(listener) {}
+Links::Links(const CoreOptions& node, Log& log, const ClusterSettings& settings, Traffic& traffic, Listener& listener)
+    : node_(node), log_(log), settings_(settings), traffic_(traffic), listener_(listener) {}
 
 Links::~Links() {
   const std::lock_guard guard(mutex_);
@@ -86,7 +85,7 @@ Links::Peer* Links::find_or_add(NodeId node) {
   peer.heard = steady_now();
   peer.subjects = std::make_shared<Subjects>(
       Subjects{inbox_subject(settings_.name, node, "packet"),
-               inbox_subject(settings_.name, core_.node_id(), Address({node, peer.own_link}).text())});
+               inbox_subject(settings_.name, node_.node_id, Address({node, peer.own_link}).text())});
   begin_stream(peer);
   return &peer;
 }
@@ -94,7 +93,7 @@ Links::Peer* Links::find_or_add(NodeId node) {
 void Links::begin_stream(Peer& peer) {
   ping(peer);
   listener_.linked(peer.node);
-  queue(peer.node, {.kind = FrameKind::name, .name = core_.options().node_name});
+  queue(peer.node, {.kind = FrameKind::name, .name = node_.node_name});
 }
 
 void Links::end_stream(Peer& peer) {
@@ -115,17 +114,17 @@ void Links::lose(NodeId node, std::string_view why) {
     names_.erase(peer.name);
     if (why != said_goodbye) lost_names_.push_back(peer.name);
     if (lost_names_.size() > most_lost_names) lost_names_.pop_front();
-    if (!why.empty()) core_.log()(why == said_goodbye ? Level::info : Level::warn, "lost node {}: {}", peer.name, why);
+    if (!why.empty()) log_(why == said_goodbye ? Level::info : Level::warn, "lost node {}: {}", peer.name, why);
   }
   end_stream(peer);
 }
 
 void Links::set_name(Peer& peer, std::string_view name) {
-  if (!peer.name.empty() || name == core_.options().node_name) return;
+  if (!peer.name.empty() || name == node_.node_name) return;
   if (const NodeId earlier = named(name)) lose(earlier, "another run has taken its name");
   std::erase(lost_names_, name);
   names_.emplace(peer.name = name, peer.node);
-  core_.log()(Level::info, "linked to node {}", name);
+  log_(Level::info, "linked to node {}", name);
 }
 
 void Links::receive(const Connection::Message& message) {
@@ -134,7 +133,7 @@ void Links::receive(const Connection::Message& message) {
   PacketHeader header{};
   if (message.data.size() >= sizeof header) std::memcpy(&header, message.data.data(), sizeof header);
   if (header.magic != wire_magic || header.version != wire_version || header.from == 0U ||
-      header.from == core_.node_id() || header.from_link == 0U) {
+      header.from == node_.node_id || header.from_link == 0U) {
     ++traffic_.malformed;
     return;
   }
@@ -164,13 +163,16 @@ bool Links::admit(Peer& peer, const PacketHeader& header, std::size_t size) {
   if (header.from_link < peer.far_link) return false;
   if (header.from_link > peer.far_link) {
     if (std::exchange(peer.far_link, header.from_link) != 0) {
-      if (!peer.name.empty()) core_.log()(Level::warn, "node {} had lost this one, and is back", peer.name);
+      if (!peer.name.empty()) log_(Level::warn, "node {} had lost this one, and is back", peer.name);
       end_stream(peer);
       begin_stream(peer);
     }
     ping(peer);
   }
-  if (header.to_link != 0U && header.to_link != peer.own_link) return ping(peer), false;
+  if (header.to_link != 0U && header.to_link != peer.own_link) {
+    ping(peer);
+    return false;
+  }
   if (header.offset < peer.received) return false;
   if (header.offset > peer.received) {
     ++traffic_.gaps;

@@ -21,11 +21,8 @@
 
 #include "cluster/connection.hpp"
 #include "cluster/wire.hpp"
-#include "core/names.hpp"
-
-namespace molt::host {
-class Core;
-}
+#include "core/log.hpp"
+#include "core/options.hpp"
 
 namespace molt::host::cluster {
 
@@ -56,7 +53,7 @@ class Links {
     std::unique_lock<std::mutex> lock_;
   };
 
-  Links(Core& core, const ClusterSettings& settings, Traffic& traffic, Listener& listener);
+  Links(const CoreOptions& node, Log& log, const ClusterSettings& settings, Traffic& traffic, Listener& listener);
   Links(const Links&) = delete;
   Links& operator=(const Links&) = delete;
   ~Links();
@@ -83,8 +80,10 @@ class Links {
 
   // These need a Guard.
 
-  /// MOLT_UNREACHABLE, MOLT_TOO_LARGE, or for a send, a call or a parcel MOLT_MAILBOX_FULL.
+  /// MOLT_UNREACHABLE, MOLT_TOO_LARGE, or for a request MOLT_MAILBOX_FULL.
   molt_status queue(NodeId node, const Frame& frame);
+  /// What queue() would say to a frame of this kind and size.
+  [[nodiscard]] molt_status check(NodeId node, FrameKind kind, std::size_t size) const;
   void queue_to_all(const Frame& frame);
   [[nodiscard]] bool knows(NodeId node) const { return peers_.contains(node); }
   /// 0 if there is no such member.
@@ -122,6 +121,7 @@ class Links {
     bool overflowed = false;
   };
 
+  [[nodiscard]] molt_status check(const Peer& peer, FrameKind kind, std::size_t size) const;
   Peer* find_or_add(NodeId node);
   void begin_stream(Peer& peer);
   void end_stream(Peer& peer);
@@ -137,7 +137,8 @@ class Links {
   void write_next(std::unique_lock<std::mutex>& lock);
   void run_writer();
 
-  Core& core_;
+  const CoreOptions& node_;
+  Log& log_;
   const ClusterSettings& settings_;
   Traffic& traffic_;
   Listener& listener_;

@@ -1,6 +1,5 @@
 // What leaves on a link: outboxes, batches and the window.
 #include "cluster/links.hpp"
-#include "core/core.hpp"
 
 namespace molt::host::cluster {
 namespace {
@@ -12,18 +11,26 @@ constexpr std::uint64_t surely_fits = 8U << 10U;
 
 }  // namespace
 
+molt_status Links::check(NodeId node, FrameKind kind, std::size_t size) const {
+  const auto found = peers_.find(node);
+  return found != peers_.end() ? check(found->second, kind, size) : MOLT_UNREACHABLE;
+}
+
+molt_status Links::check(const Peer& peer, FrameKind kind, std::size_t size) const {
+  if (peer.overflowed) return MOLT_UNREACHABLE;
+  if (sizeof(PacketHeader) + size > max_payload_) return MOLT_TOO_LARGE;
+  return kind <= FrameKind::send_when_ready && peer.queued >= settings_.buffer_bytes ? MOLT_MAILBOX_FULL : MOLT_OK;
+}
+
 molt_status Links::queue(NodeId node, const Frame& frame) {
   const auto found = peers_.find(node);
-  if (found == peers_.end() || found->second.overflowed) return MOLT_UNREACHABLE;
+  if (found == peers_.end()) return MOLT_UNREACHABLE;
   Peer& peer = found->second;
   const std::size_t size = frame.size();
-  if (sizeof(PacketHeader) + size > max_payload_) return MOLT_TOO_LARGE;
-  if (peer.queued >= settings_.buffer_bytes) {
-    if (frame.kind <= FrameKind::parcel) return MOLT_MAILBOX_FULL;
-    // The rest cannot be refused one by one without leaving a hole in the stream.
-    peer.overflowed = peer.queued >= 2 * settings_.buffer_bytes + max_payload_;
-    if (peer.overflowed) return MOLT_UNREACHABLE;
-  }
+  if (const molt_status status = check(peer, frame.kind, size); status != MOLT_OK) return status;
+  // Only requests can be refused one by one. Anything else would leave a hole in the stream.
+  peer.overflowed = peer.queued >= 2 * settings_.buffer_bytes + max_payload_;
+  if (peer.overflowed) return MOLT_UNREACHABLE;
   if (peer.outbox.empty() || peer.outbox.back().size() + size > std::min(batch_bytes, max_payload_)) {
     std::string& packet = peer.outbox.emplace_back();
     packet.reserve(sizeof(PacketHeader) + size);
@@ -70,7 +77,7 @@ void Links::write_next(std::unique_lock<std::mutex>& lock) {
 
   std::string packet = has_frames ? std::move(peer.outbox.front()) : std::string(sizeof(PacketHeader), '\0');
   if (has_frames) peer.outbox.pop_front();
-  const PacketHeader header{wire_magic,    wire_version, core_.node_id(), peer.own_link,
+  const PacketHeader header{wire_magic,    wire_version, node_.node_id, peer.own_link,
                             peer.far_link, peer.sent,    peer.received};
   std::memcpy(packet.data(), &header, sizeof header);
   const std::size_t size = packet.size() - sizeof header;

@@ -1,6 +1,5 @@
 #include "cluster/membership.hpp"
 
-#include "core/core.hpp"
 #include "loader/folders.hpp"
 
 namespace molt::host::cluster {
@@ -18,14 +17,16 @@ bool yields(const Hello& own, const Hello& rival) {
 
 }  // namespace
 
-Membership::Membership(Core& core, const ClusterSettings& settings, Traffic& traffic, Links& links)
-    : core_(core),
+Membership::Membership(const CoreOptions& node, Log& log, const ClusterSettings& settings, Traffic& traffic,
+                       Links& links)
+    : node_(node),
+      log_(log),
       settings_(settings),
       traffic_(traffic),
       links_(links),
       heartbeat_(std::min(settings.node_timeout.count() / 10, nanos(std::chrono::milliseconds(500)))),
       lease_length_(settings.node_timeout.count() - heartbeat_),
-      own_{.version = wire_version, .node = core.node_id(), .name = core.options().node_name, .rank = newcomer} {}
+      own_{.version = wire_version, .node = node.node_id, .name = node.node_name, .rank = newcomer} {}
 
 void Membership::stop() {
   {
@@ -61,7 +62,7 @@ void Membership::wake() {
 /// With the mutex held.
 void Membership::set_trouble(const std::string& trouble) {
   if (trouble != trouble_ && !trouble.empty() && !stopping_)
-    core_.log()(Level::warn, "outside the cluster, and trying to get in: {}", trouble);
+    log_(Level::warn, "outside the cluster, and trying to get in: {}", trouble);
   trouble_ = trouble;
   tried_ = true;
   changed_.notify_all();
@@ -75,7 +76,7 @@ void Membership::run() {
     try {
       connection = std::make_shared<Connection>(options_);
       ++traffic_.connections;
-      why = attend(connection);
+      why = stay_connected(connection);
     } catch (const std::exception& error) {
       why = error.what();
     }
@@ -91,7 +92,7 @@ void Membership::run() {
   }
 }
 
-std::string Membership::attend(const std::shared_ptr<Connection>& connection) {
+std::string Membership::stay_connected(const std::shared_ptr<Connection>& connection) {
   const std::string subject = hello_subject(settings_.name);
   const std::string server = connection->server();
   {
@@ -102,7 +103,7 @@ std::string Membership::attend(const std::shared_ptr<Connection>& connection) {
     join_at_.reset();
     has_rival_ = false;
   }
-  connection->subscribe(inbox_subject(settings_.name, core_.node_id(), ">"),
+  connection->subscribe(inbox_subject(settings_.name, node_.node_id, ">"),
                         [this](const Connection::Message& message) { links_.receive(message); }, {});
   connection->subscribe(
       subject, [this](const Connection::Message& message) { hear(message.data); }, [this] { wake(); });
@@ -119,7 +120,7 @@ std::string Membership::attend(const std::shared_ptr<Connection>& connection) {
     }
     const bool was_in = joined_ != nullptr;
     step(connection, now);
-    if (joined_ && !was_in) core_.log()(Level::info, "joined cluster {} through {}", settings_.name, server);
+    if (joined_ && !was_in) log_(Level::info, "joined cluster {} through {}", settings_.name, server);
     own_.sent = now;
     const std::string hello = detail::encode(own_);
     own_.asks = woken_ = false;

@@ -14,7 +14,7 @@ namespace molt::host::cluster {
 
 class Membership {
  public:
-  Membership(Core& core, const ClusterSettings& settings, Traffic& traffic, Links& links);
+  Membership(const CoreOptions& node, Log& log, const ClusterSettings& settings, Traffic& traffic, Links& links);
   Membership(const Membership&) = delete;
   Membership& operator=(const Membership&) = delete;
   ~Membership() { stop(); }
@@ -35,13 +35,14 @@ class Membership {
 
   void run();
   /// Returns why it ended.
-  std::string attend(const std::shared_ptr<Connection>& connection);
+  std::string stay_connected(const std::shared_ptr<Connection>& connection);
   void step(const std::shared_ptr<Connection>& connection, Nanos now);
   void hear(std::string_view data);
   void wake();
   void set_trouble(const std::string& trouble);
 
-  Core& core_;
+  const CoreOptions& node_;
+  Log& log_;
   const ClusterSettings& settings_;
   Traffic& traffic_;
   Links& links_;

@@ -1,14 +1,10 @@
 #include "cluster/node_calls.hpp"
 
 #include "admin/standard_commands.hpp"
+#include "base/files.hpp"
 #include "cluster/digest.hpp"
-#include "config/settings.hpp"
-#include "core/core.hpp"
-#include "core/files.hpp"
-#include "loader/loader.hpp"
 #include "loader/probe.hpp"
 #include "schema/json.hpp"
-#include "schema/words.hpp"
 
 namespace molt::host::cluster {
 
@@ -16,17 +12,17 @@ bool NodeCalls::take(std::uint64_t type, std::string_view payload, const Caller&
   const bool is_slow = type == detail::type_of<NodeCommand>() || type == detail::type_of<NodeDigest>();
   const auto job = [this, type, payload = std::string(payload), caller] {
     try {
-      parts_.core.reply(caller, answer(type, payload), {});
+      router_.reply(caller, answer(type, payload), {});
     } catch (const Error& error) {
-      parts_.core.fail(caller, error, {});
+      router_.fail(caller, error, {});
     } catch (const std::exception& error) {
-      parts_.core.fail(caller, detail::make_error(MOLT_REFUSED, error.what()), {});
+      router_.fail(caller, detail::make_error(MOLT_REFUSED, error.what()), {});
     }
     const std::lock_guard guard(mutex_);
     if (--unfinished_ == 0) finished_.notify_all();
   };
   const std::lock_guard guard(mutex_);
-  if (closed_ || !(is_slow ? commands_ : quick_).submit(job)) return false;
+  if (closed_ || !(is_slow ? slow_ : quick_).submit(job)) return false;
   ++unfinished_;
   return true;
 }
@@ -39,7 +35,7 @@ void NodeCalls::close() {
 
 void NodeCalls::stop() {
   quick_.stop();
-  commands_.stop();
+  slow_.stop();
 }
 
 std::string NodeCalls::answer(std::uint64_t type, std::string_view payload) const {
@@ -47,42 +43,32 @@ std::string NodeCalls::answer(std::uint64_t type, std::string_view payload) cons
   if (type == detail::type_of<NodeEncode>()) return detail::encode(encode(detail::decode<NodeEncode>(payload)));
   if (type != detail::type_of<NodeCommand>() && type != detail::type_of<NodeDigest>())
     throw detail::make_error(MOLT_NO_SERVICE, "that address is a node's, and not a service's");
-  if (!parts_.settings.cluster || !parts_.settings.cluster->remote_admin) {
+  if (!settings_.remote_admin) {
     throw detail::make_error(
         MOLT_REFUSED,
         fmt::format("node {} takes no commands from other nodes; set remote_admin = true in its [cluster]",
-                    parts_.settings.node.name));
+                    router_.options().node_name));
   }
   if (type == detail::type_of<NodeDigest>()) return detail::encode(digest(detail::decode<NodeDigest>(payload).module));
   const auto command = detail::decode<NodeCommand>(payload);
-  return detail::encode(dump_json(parts_.commands.respond(command.words, command.client.substr(0, 200))));
+  return detail::encode(dump_json(commands_.respond(command.words, command.client.substr(0, 200))));
 }
 
 NodeReport NodeCalls::status() const {
-  NodeReport report{parts_.core.services().live(), {}, traffic_.gaps, traffic_.malformed, traffic_.undelivered};
-  for (const GenerationInfo& generation : parts_.loader.generations()) {
+  NodeReport report{services_.live(), {}, traffic_.gaps, traffic_.malformed, traffic_.undelivered};
+  for (const GenerationInfo& generation : loader_.generations()) {
     if (generation.status != "retained") report.modules[generation.module].push_back(generation.build_id);
   }
   return report;
 }
 
 std::string NodeCalls::digest(std::string_view module) const {
-  return sha256(read_file(find_module(parts_.loader.folders(), module), largest_module));
+  return sha256(read_file(find_module(loader_.folders(), module), largest_module));
 }
 
 Encoded NodeCalls::encode(const NodeEncode& wanted) const {
-  Core& core = parts_.core;
-  const Snapshot service = find_service(core, wanted.service);
-  const auto& messages = Build::of(*service.generation).schema.messages;
-  const auto message = messages.find(wanted.message);
-  if (message == messages.end()) {
-    Words known;
-    for (const auto& each : messages) known.push_back(each.first);
-    throw detail::make_error(MOLT_UNHANDLED, fmt::format("{} has no handler for '{:.64}'{}", core.label(service.id),
-                                                         wanted.message, suggestion(wanted.message, known)));
-  }
-  return {Address(core.address_of(service.id)),
-          encode_json(parse_json(wanted.json), message->second.type, Source::command)};
+  auto [service, payload] = encode_message(router_, wanted.service, wanted.message, wanted.json);
+  return {service, std::move(payload)};
 }
 
 }  // namespace molt::host::cluster

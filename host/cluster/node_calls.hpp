@@ -3,9 +3,12 @@
 
 #include <map>
 
+#include "admin/commands.hpp"
+#include "base/thread_pool.hpp"
 #include "cluster/wire.hpp"
-#include "core/feature.hpp"
-#include "core/thread_pool.hpp"
+#include "config/cluster_settings.hpp"
+#include "core/router.hpp"
+#include "loader/loader.hpp"
 
 namespace molt::host::cluster {
 
@@ -57,7 +60,14 @@ MOLT_MESSAGE(NodeCommand, words, client)
 /// Answers those calls, away from the links' thread. Commands may take long, so they have threads of their own.
 class NodeCalls {
  public:
-  NodeCalls(const FeatureParts& parts, const Traffic& traffic) : parts_(parts), traffic_(traffic) {}
+  NodeCalls(Router& router, const ServiceTable& services, Loader& loader, const Commands& commands,
+            const ClusterSettings& settings, const Traffic& traffic)
+      : router_(router),
+        services_(services),
+        loader_(loader),
+        commands_(commands),
+        settings_(settings),
+        traffic_(traffic) {}
 
   /// False if it is too busy.
   bool take(std::uint64_t type, std::string_view payload, const Caller& caller);
@@ -73,14 +83,18 @@ class NodeCalls {
   [[nodiscard]] std::string answer(std::uint64_t type, std::string_view payload) const;
   [[nodiscard]] Encoded encode(const NodeEncode& wanted) const;
 
-  const FeatureParts parts_;
+  Router& router_;
+  const ServiceTable& services_;
+  Loader& loader_;
+  const Commands& commands_;
+  const ClusterSettings& settings_;
   const Traffic& traffic_;
   std::mutex mutex_;
   std::condition_variable finished_;
   std::size_t unfinished_ = 0;
   bool closed_ = false;
   ThreadPool quick_{"molt-status", 1, 256};
-  ThreadPool commands_{"molt-remote", 8, 64};
+  ThreadPool slow_{"molt-remote", 8, 64};
 };
 
 }  // namespace molt::host::cluster

@@ -1,10 +1,9 @@
 #pragma once
 
 #include "admin/commands.hpp"
+#include "cluster/global_names.hpp"
 #include "cluster/membership.hpp"
 #include "cluster/node_calls.hpp"
-#include "cluster/router.hpp"
-#include "core/host_calls.hpp"
 
 namespace molt::host::cluster {
 
@@ -12,7 +11,8 @@ namespace molt::host::cluster {
 class RemoteAdmin {
  public:
   /// Adds and wraps them.
-  RemoteAdmin(const FeatureParts& parts, Membership& membership, Router& router, const NodeCalls& own);
+  RemoteAdmin(Commands& commands, Router& router, Membership& membership, Links& links, GlobalNames& names,
+              const NodeCalls& own);
   /// Adds the new ones to a node that has no [cluster], where they say so.
   static void add_refusals(Commands& commands);
 
@@ -36,9 +36,11 @@ class RemoteAdmin {
   }
   std::string await(NodeId node, std::uint64_t type, std::string_view payload, Nanos timeout);
 
-  const FeatureParts parts_;
-  Membership& membership_;
+  const Commands& commands_;
   Router& router_;
+  Membership& membership_;
+  Links& links_;
+  GlobalNames& names_;
   const NodeCalls& own_;
   std::atomic<bool> stopping_{false};
 };

@@ -1,6 +1,5 @@
 // `upgrade MODULE --cluster`: this node first, and then the others by name.
 #include "cluster/remote_admin.hpp"
-#include "core/core.hpp"
 #include "schema/json.hpp"
 
 namespace molt::host::cluster {
@@ -9,23 +8,27 @@ Json RemoteAdmin::upgrade_all(const Request& request, const Run& locally) {
   if (request.has("--only")) throw Error(usage_error, "--only is for one service, and does not go with --cluster");
   if (const std::string trouble = membership_.trouble(); !trouble.empty())
     throw detail::make_error(MOLT_UNREACHABLE, "this node is cut off from the cluster: " + trouble);
-  const Core& core = parts_.core;
   const std::string module = request.get("MODULE");
   const std::string digest = own_.digest(module);
   Words words = request.words;
   std::erase(words, "--cluster");
 
-  std::vector<std::pair<std::string, NodeId>> nodes{{core.options().node_name, core.node_id()}};
+  std::vector<std::pair<std::string, NodeId>> nodes{{router_.options().node_name, router_.node_id()}};
   Words lost;
-  for (const auto& [name, node] : router_.links().members())
-    node != 0 ? nodes.push_back({name, node}) : lost.push_back(name);
+  for (const auto& [name, node] : links_.members()) {
+    if (node != 0) {
+      nodes.emplace_back(name, node);
+    } else {
+      lost.push_back(name);
+    }
+  }
   Json report{{"summary", ""}, {"nodes", Json::array()}};
   for (const auto& [name, node] : nodes) report["nodes"].push_back({{"node", name}, {"outcome", "not tried"}});
   if (!lost.empty()) report["warning"] = fmt::format("lost, and so left out: {}", fmt::join(lost, ", "));
 
   const auto check = [&](NodeId node) {
     const std::string theirs =
-        node == core.node_id() ? own_.digest(module) : ask(node, NodeDigest{module}, core.options().call_timeout);
+        node == router_.node_id() ? own_.digest(module) : ask(node, NodeDigest{module}, router_.options().call_timeout);
     if (theirs != digest) {
       throw detail::make_error(MOLT_REFUSED, fmt::format("its {}.so is another build: SHA-256 {:.12}, and not {:.12}",
                                                          module, theirs, digest));
@@ -50,7 +53,7 @@ Json RemoteAdmin::upgrade_all(const Request& request, const Run& locally) {
       const auto& [name, node] = nodes[at];
       check(node);  // again, since a long upgrade leaves time for a file to change
       if (request.progress) request.progress(fmt::format("node {} ({} of {})", name, at + 1, nodes.size()));
-      const Json result = node == core.node_id() ? locally(request) : command_at(node, words, request);
+      const Json result = node == router_.node_id() ? locally(request) : command_at(node, words, request);
       report["nodes"][at]["outcome"] = result.at("summary");
     }
   } catch (const Error& error) {

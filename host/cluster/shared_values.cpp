@@ -1,7 +1,5 @@
 #include "cluster/shared_values.hpp"
 
-#include "core/core.hpp"
-
 namespace molt::host::cluster {
 namespace {
 
@@ -33,20 +31,20 @@ void SharedValues::set(std::string_view key, std::string_view value, const Calle
 void SharedValues::queue(std::string_view key, std::size_t size, const Caller& caller, Nanos deadline,
                          std::function<std::string()> work) {
   if (key.size() > longest_key)
-    return core_.fail(caller, detail::make_error(MOLT_TOO_LARGE, "a key is longer than 4096 bytes"), {});
+    return router_.fail(caller, detail::make_error(MOLT_TOO_LARGE, "a key is longer than 4096 bytes"), {});
   auto job = [this, size, caller, deadline, work = std::move(work)] {
     queued_bytes_ -= size;
     if (stopping_ || steady_now() >= deadline) return;
     store_.set_deadline(deadline);
     try {
-      core_.reply(caller, work(), {});
+      router_.reply(caller, work(), {});
     } catch (const Error& error) {
-      core_.fail(caller, error, {});
+      router_.fail(caller, error, {});
     }
   };
   if (queued_bytes_.fetch_add(size) < settings_.buffer_bytes && thread_.submit(std::move(job))) return;
   queued_bytes_ -= size;
-  core_.fail(caller, detail::make_error(MOLT_MAILBOX_FULL, "too much is waiting for JetStream"), {});
+  router_.fail(caller, detail::make_error(MOLT_MAILBOX_FULL, "too much is waiting for JetStream"), {});
 }
 
 }  // namespace molt::host::cluster

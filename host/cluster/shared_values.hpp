@@ -1,15 +1,16 @@
 #pragma once
 
+#include "base/thread_pool.hpp"
 #include "cluster/key_store.hpp"
-#include "core/thread_pool.hpp"
+#include "core/router.hpp"
 
 namespace molt::host::cluster {
 
 /// The values of the cluster-wide datacenter. One thread reads and writes them, in the order of asking.
 class SharedValues {
  public:
-  SharedValues(Core& core, const ClusterSettings& settings, Membership& membership)
-      : core_(core), settings_(settings), store_(settings, membership) {}
+  SharedValues(Router& router, const ClusterSettings& settings, Membership& membership)
+      : router_(router), settings_(settings), store_(settings, membership) {}
   SharedValues(const SharedValues&) = delete;
   SharedValues& operator=(const SharedValues&) = delete;
   ~SharedValues() { stopping_ = true; }
@@ -22,7 +23,7 @@ class SharedValues {
   void queue(std::string_view key, std::size_t size, const Caller& caller, Nanos deadline,
              std::function<std::string()> work);
 
-  Core& core_;
+  Router& router_;
   const ClusterSettings& settings_;
   KeyStore store_;
   std::atomic<std::uint64_t> queued_bytes_{0};

@@ -5,8 +5,8 @@
 #include <boost/endian/arithmetic.hpp>
 #include <molt/value.hpp>
 
-#include "core/clock.hpp"
-#include "core/message.hpp"
+#include "base/clock.hpp"
+#include "core/service/message.hpp"
 
 namespace molt::host::cluster {
 
@@ -16,6 +16,8 @@ using NodeId = std::uint64_t;
 inline constexpr std::uint32_t wire_magic = 0x4d4f4c54;  // "MOLT"
 inline constexpr std::uint32_t wire_version = 1;
 inline constexpr std::size_t most_peers = 4096;
+/// The most that other nodes can have this one remember, of each of watches and names.
+inline constexpr std::size_t most_entries = std::size_t{1} << 22U;
 
 inline Nanos steady_now() noexcept { return read_clock(CLOCK_MONOTONIC); }
 
@@ -54,7 +56,8 @@ struct PacketHeader {
 enum class FrameKind : std::uint8_t {
   send,
   call,
-  parcel,  ///< a send that may wait for room, for the nanoseconds in its payload's first 8 bytes; it is answered
+  send_when_ready,  ///< a send that may wait for room, for the nanoseconds in its payload's first 8 bytes; it is
+                    ///< answered
   reply,
   failure,   ///< the payload is `type` bytes of code, and then the cause
   moved,     ///< the call `call` of `to` was forwarded to the node `type`
@@ -76,6 +79,19 @@ struct Frame {
   /// Of the receiver, in place of `to`.
   std::string_view name;
   std::string_view payload;
+
+  /// For a send, a call, a reply or a failure.
+  static Frame of(const Envelope& message, std::string_view payload, ServiceId to, std::string_view name = {}) {
+    Frame frame{FrameKind::send, to, message.from, message.type, message.id, name, payload};
+    if (message.kind == Kind::call) frame.kind = FrameKind::call;
+    if (message.kind == Kind::reply) frame.kind = FrameKind::reply;
+    if (message.kind == Kind::failure) {
+      frame.kind = FrameKind::failure;
+      frame.type = Failure::decode(payload).code.size();
+      frame.payload.remove_prefix(1);
+    }
+    return frame;
+  }
 
   [[nodiscard]] std::size_t size() const noexcept { return sizeof(Header) + name.size() + payload.size(); }
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/files.hpp"
 #include "config/toml.hpp"
-#include "core/files.hpp"
 
 namespace molt::host {
 

@@ -6,7 +6,7 @@
 #include <molt/messages.hpp>
 
 #include "config/cluster_settings.hpp"
-#include "core/policy.hpp"
+#include "core/service/policy.hpp"
 
 namespace molt::host {
 

@@ -1,16 +1,19 @@
-// How sockets, the cluster and the like plug into the core, which knows none of them.
+// How sockets, blobs and the like plug into the core, which knows none of them.
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
-#include "core/message.hpp"
+#include "core/service/message.hpp"
 
 namespace molt::host {
 
-class Context;
+class Service;
 
 /// A table of functions that modules find by name, and the owner of the Kind::event messages that carry its number.
+/// A function that changes anything checks Service::inert(), and goes through Service::emit() or on_rollback().
 class Extension {
  public:
   virtual ~Extension() = default;
@@ -20,29 +23,40 @@ class Extension {
   [[nodiscard]] virtual const void* table(std::uint32_t revision) const = 0;
 
   /// In the service's turn: one of its events has reached the front of the mailbox.
-  virtual void deliver(Context& /*service*/, const Envelope& /*event*/) {}
-  /// In the service's last turn, if Context::use_extensions() was ever called on it.
+  virtual void deliver(Service& /*service*/, const Envelope& /*event*/) {}
+  /// In the service's last turn, if Service::use_extensions() was ever called on it.
   virtual void service_ended(ServiceId /*service*/) {}
   /// Any thread, and with every worker stuck: how many sockets each service has, for `stat`.
   virtual std::unordered_map<ServiceId, std::uint64_t> count_sockets() { return {}; }
 };
 
-/// The way to other nodes. Any thread calls these, and none may block.
-class Remote {
+/// A node's extensions. They are all added before any service runs.
+class Extensions {
  public:
-  virtual ~Remote() = default;
+  /// Returns the number for its events.
+  std::uint8_t add(Extension& extension) {
+    all_.push_back(&extension);
+    return static_cast<std::uint8_t>(all_.size() - 1);
+  }
 
-  /// `to` has another node's address, or a name with an '@'. The kind is send, call, reply or failure. Once a call
-  /// is accepted, any later failure goes back through Core::fail.
-  virtual molt_status send(const molt_target& to, const Envelope& message, std::string_view payload) = 0;
-  /// Ends the sender's wait through Core::reply or Core::fail, once the message is in its mailbox or is refused.
-  virtual void send_when_ready(const molt_target& to, std::uint64_t type, std::string_view payload,
-                               const Caller& sender, std::int64_t timeout) = 0;
-  /// The notice goes back through Core::notify_exit.
-  virtual void watch(ServiceId watcher, const molt_target& target) = 0;
-  virtual void unwatch(ServiceId watcher, const molt_target& target) = 0;
-  /// A service that has watched something remote has ended.
-  virtual void watcher_ended(ServiceId watcher) = 0;
+  [[nodiscard]] Extension& at(std::uint8_t number) const { return *all_.at(number); }
+  [[nodiscard]] Extension* find(std::string_view name) const noexcept {
+    const auto found = std::ranges::find(all_, name, &Extension::name);
+    return found != all_.end() ? *found : nullptr;
+  }
+
+  void service_ended(ServiceId service) const {
+    for (Extension* extension : all_) extension->service_ended(service);
+  }
+
+  [[nodiscard]] std::unordered_map<ServiceId, std::uint64_t> count_sockets() const {
+    std::unordered_map<ServiceId, std::uint64_t> counts;
+    for (Extension* extension : all_) counts.merge(extension->count_sockets());
+    return counts;
+  }
+
+ private:
+  std::vector<Extension*> all_;
 };
 
 }  // namespace molt::host

@@ -6,20 +6,8 @@
 
 namespace molt::host {
 
-class Commands;
-class Core;
-class Loader;
-struct Settings;
-
-/// What a feature is made from. Its constructor adds its extensions and commands; no service runs yet.
-struct FeatureParts {
-  Core& core;
-  Loader& loader;
-  Commands& commands;
-  const Settings& settings;
-};
-
-/// A part of a node that the core does not know, such as its sockets or its cluster.
+/// A part of a node that the core does not know, such as its sockets or its cluster. Its constructor adds its
+/// extensions and commands, before any service runs.
 class Feature {
  public:
   /// One unlabelled series of /metrics. A name that ends in _total is a counter's.

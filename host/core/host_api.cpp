@@ -1,93 +1,187 @@
-// molt_host, over Context and Core.
+// The molt_host table, and those of its functions that are not in messaging.cpp. abi.h specifies them.
 #include "core/host_api.hpp"
 
 #include "core/core.hpp"
+#include "core/messaging.hpp"
 
 namespace molt::host {
 namespace api {
 namespace {
 
 using detail::view;
+using Id = std::uint64_t;
 
-Context& of(molt_context* context) { return Context::from(context); }
-Core& core(molt_context* context) { return of(context).core(); }
+Service& service_of(molt_context* context) { return Service::from(context); }
+Core& core_of(molt_context* context) { return service_of(context).core(); }
 
 const void* extension(molt_context* context, molt_bytes name, std::uint32_t revision) {
-  const Extension* found = core(context).find_extension(view(name));
+  const Extension* found = service_of(context).extension(view(name));
   return found != nullptr ? found->table(revision) : nullptr;
 }
 
 molt_bytes setting(molt_context* context, molt_bytes key) {
-  const auto& settings = core(context).options().settings;
+  const auto& settings = core_of(context).options.settings;
   const auto found = settings.find(view(key));
   return found != settings.end() ? detail::to_abi(found->second) : molt_bytes{};
 }
 
-std::uint64_t offload(molt_context* context, void (*job)(void*), void* argument, std::uint64_t tag) {
-  Context& service = of(context);
+void log(molt_context* context, std::uint32_t level, molt_bytes text) {
+  core_of(context).log.write(static_cast<Level>(std::min<std::uint32_t>(level, MOLT_LOG_ERROR)),
+                             service_of(context).id(), view(text));
+}
+
+molt_status metric(molt_context* context, std::uint32_t kind, molt_bytes name, double value) {
+  const Service& service = service_of(context);
+  if (service.inert()) return MOLT_REFUSED;
+  return service.core().series.record(kind, view(name), service.generation()->module,
+                                      service.core().names.first_of(service.id()), value);
+}
+
+// Time
+
+Nanos now(molt_context* context, std::uint32_t clock) {
+  return clock == MOLT_CLOCK_WALL ? core_of(context).clock.wall() : core_of(context).clock.steady();
+}
+
+Id sleep(molt_context* context, Nanos duration, Id tag) {
+  Service& service = service_of(context);
+  if (service.inert()) return 0;
+  const Nanos until = later(service.core().clock.steady(), std::max<Nanos>(duration, 0));
+  const PendingCalls::Wait* wait =
+      service.add_wait({.tag = tag, .deadline = until, .purpose = PendingCalls::Purpose::sleep});
+  return wait != nullptr ? wait->id : 0;
+}
+
+Id set_timer(molt_context* context, std::uint32_t clock, Nanos when, Nanos period, Id type, molt_bytes payload) {
+  Service& service = service_of(context);
+  if (service.inert() || payload.size > service.core().options.max_message) return 0;
+  Timers& timers = service.timers();
+  const Id timer = timers.set(clock == MOLT_CLOCK_WALL, when, period, type, view(payload));
+  service.on_rollback([&timers, timer] { timers.cancel(timer); });
+  return timer;
+}
+
+std::uint32_t cancel_timer(molt_context* context, Id timer) {
+  Service& service = service_of(context);
+  if (service.inert()) return 0;
+  Timers& timers = service.timers();
+  if (service.held_effects() == nullptr) return timers.cancel(timer) ? 1 : 0;
+  if (!timers.pause(timer)) return 0;
+  service.emit([&timers, timer] { timers.cancel(timer); });
+  service.on_rollback([&timers, timer] { timers.resume(timer); });
+  return 1;
+}
+
+Id offload(molt_context* context, void (*job)(void*), void* argument, Id tag) {
+  Service& service = service_of(context);
   const Caller caller = service.begin_wait(MOLT_FOREVER, tag);
   if (caller.call == 0) return 0;
   service.pin();
-  const auto run = [&service, &node = service.core(), job, argument, caller] {
-    node.prepare_thread();
-    Context::offloading = &service;
+  const bool queued = service.core().driver.offload([&service, &router = service.core().router, job, argument, caller] {
+    Service::offloading = &service;
     job(argument);
-    Context::offloading = nullptr;
+    Service::offloading = nullptr;
     service.unpin();  // first, so that the turn which takes the reply finds the service free to move
-    node.reply(caller, "\xc0", {});
-  };
-  // A node without workers has no other thread either, and must repeat itself exactly.
-  if (service.core().options().workers == 0) return run(), caller.call;
-  if (service.core().offload_pool().submit(run)) return caller.call;
+    router.reply(caller, nil, {});
+  });
+  if (queued) return caller.call;
   service.unpin();
   service.cancel_wait(caller.call);
   return 0;
 }
 
-std::uint64_t launch(molt_context* context, molt_bytes module, molt_bytes name, molt_bytes config, std::uint32_t unique,
-                     std::uint64_t tag) {
-  const Caller caller =
-      of(context).begin_wait(later(core(context).options().policy.start_timeout, Core::launch_allowance), tag);
-  if (caller.call == 0) return 0;
+// Other services
+
+Id launch(molt_context* context, molt_bytes module, molt_bytes name, molt_bytes config, std::uint32_t unique, Id tag) {
+  Service& service = service_of(context);
   Launch wanted{
       std::string(view(module)), {}, std::string(view(config)), unique != 0 ? Rank::unique : Rank::launched, nullptr};
   if (name.size != 0 || unique != 0) wanted.names.emplace_back(view(name.size != 0 ? name : module));
-  core(context).launch(std::move(wanted), caller);
+  const Caller caller = service.begin_wait(service.core().launcher.timeout_of(wanted), tag);
+  if (caller.call == 0) return 0;
+  service.emit([&service, wanted = std::move(wanted), caller]() mutable {
+    note_callee(service, caller.call, service.core().launcher.launch(std::move(wanted), caller));
+  });
   return caller.call;
 }
 
+/// `end(id)` stops or kills the target.
+template <class End>
+molt_status end_service(Service& service, const molt_target& target, End end) {
+  if (service.inert()) return MOLT_REFUSED;
+  const ServiceId id = service.core().router.resolve(target);
+  if (!service.core().services.exists(id)) return MOLT_NO_SERVICE;
+  service.emit([end = std::move(end), id] { end(id); });
+  return MOLT_OK;
+}
+
 molt_status stop(molt_context* context, const molt_target* target, molt_bytes failure) {
-  if (of(context).inert()) return MOLT_REFUSED;
-  const ServiceId id = core(context).resolve(*target);
-  if (id == of(context).id()) return of(context).stop(view(failure)), MOLT_OK;
-  return core(context).stop_service(id, std::string(view(failure))) ? MOLT_OK : MOLT_NO_SERVICE;
+  Service& service = service_of(context);
+  return end_service(service, *target, [&service, cause = std::string(view(failure))](ServiceId id) {
+    if (id == service.id()) return service.stop(cause);
+    service.core().launcher.stop(id, cause);
+  });
 }
 
 molt_status kill(molt_context* context, const molt_target* target) {
-  if (of(context).inert()) return MOLT_REFUSED;
-  return core(context).kill(core(context).resolve(*target)) ? MOLT_OK : MOLT_NO_SERVICE;
+  return end_service(service_of(context), *target,
+                     [&launcher = core_of(context).launcher](ServiceId id) { launcher.kill(id); });
+}
+
+void begin_watch(Service& service, const molt_target& target) {
+  Core& core = service.core();
+  const bool is_remote = core.router.is_remote(target);
+  if (is_remote && core.router.remote() != nullptr) {
+    service.control().watches_remotely = true;
+    return core.router.remote()->watch(service.id(), target);
+  }
+  const ServiceId watched = core.router.resolve(target);
+  const std::string_view name = view(target.name);
+  if (core.watches.add(service.id(), watched, name, [&] { return core.services.exists(watched); })) return;
+  const molt_status why = is_remote && !name.empty() ? MOLT_UNREACHABLE : MOLT_NO_SERVICE;
+  core.router.notify_exit(service.id(), {Address(target.address), std::string(name), molt_status_code(why)});
+}
+
+void end_watch(Service& service, const molt_target& target) {
+  Router& router = service.core().router;
+  if (router.remote() != nullptr && router.is_remote(target)) return router.remote()->unwatch(service.id(), target);
+  service.core().watches.remove(service.id(), router.resolve(target));
+}
+
+template <void (*Change)(Service&, const molt_target&)>
+void change_watch(molt_context* context, const molt_target* target) {
+  Service& service = service_of(context);
+  if (!service.inert()) service.emit([&service, owned = OwnedTarget(*target)] { Change(service, owned.get()); });
+}
+
+// Names
+
+molt_status register_name(molt_context* context, molt_bytes name) {
+  Service& service = service_of(context);
+  Names& names = service.core().names;
+  if (!Names::is_valid(view(name))) return MOLT_BAD_MESSAGE;
+  if (service.inert()) return MOLT_REFUSED;
+  if (names.find(view(name)) == service.id()) return MOLT_OK;
+  if (names.claim(view(name), service.id()) != service.id()) return MOLT_REFUSED;
+  service.on_rollback([&names, owned = std::string(view(name)), id = service.id()] { names.release(owned, id); });
+  return MOLT_OK;
+}
+
+void unregister_name(molt_context* context, molt_bytes name) {
+  Service& service = service_of(context);
+  if (service.inert()) return;
+  const std::optional<std::size_t> position = service.core().names.release(view(name), service.id());
+  if (!position) return;
+  service.on_rollback([&service, owned = std::string(view(name)), place = *position] {
+    if (service.core().names.claim(owned, service.id(), place) != service.id())
+      service.core().log.write(Level::warn, service.id(), fmt::format("has lost the name '{}' to another", owned));
+  });
 }
 
 molt_address lookup(molt_context* context, molt_bytes name) {
-  const ServiceId id = core(context).resolve({{}, name});
-  return id != 0 ? core(context).address_of(id) : molt_address{};
+  const ServiceId id = core_of(context).router.resolve({{}, name});
+  return id != 0 ? core_of(context).router.address_of(id) : molt_address{};
 }
-
-void unwatch(molt_context* context, const molt_target* target) {
-  Core& node = core(context);
-  if (of(context).inert()) return;
-  if (node.remote() != nullptr && node.is_remote(*target)) return node.remote()->unwatch(of(context).id(), *target);
-  node.watches().remove(of(context).id(), node.resolve(*target));
-}
-
-molt_status metric(molt_context* context, std::uint32_t kind, molt_bytes name, double value) {
-  const Context& service = of(context);
-  if (service.inert()) return MOLT_REFUSED;
-  return service.core().series().record(kind, view(name), service.generation()->module,
-                                        service.core().names().first_of(service.id()), value);
-}
-
-using Id = std::uint64_t;
 
 constexpr molt_host table{
     .abi_version = MOLT_ABI_VERSION,
@@ -95,49 +189,32 @@ constexpr molt_host table{
     .allocate = Pool::allocate,
     .deallocate = Pool::deallocate,
     .extension = extension,
-    .self = [](molt_context* c) { return of(c).address(); },
-    .now =
-        [](molt_context* c, std::uint32_t clock) {
-          return clock == MOLT_CLOCK_WALL ? core(c).clock().wall() : core(c).clock().steady();
-        },
+    .self = [](molt_context* context) { return service_of(context).address(); },
+    .now = now,
     .setting = setting,
-    .log_level = [](molt_context* c) { return static_cast<std::uint32_t>(core(c).log().level()); },
-    .log =
-        [](molt_context* c, std::uint32_t level, molt_bytes text) {
-          core(c).log().write(static_cast<Level>(std::min<std::uint32_t>(level, MOLT_LOG_ERROR)), of(c).id(),
-                              view(text));
-        },
-    .send = [](molt_context* c, const molt_target* to, Id type,
-               molt_bytes payload) { return of(c).send(*to, type, view(payload)); },
-    .send_when_ready = [](molt_context* c, const molt_target* to, Id type, molt_bytes payload, Nanos timeout,
-                          Id tag) { return of(c).send_when_ready(*to, type, view(payload), timeout, tag); },
-    .call = [](molt_context* c, const molt_target* to, Id type, molt_bytes payload, Nanos timeout,
-               Id tag) { return of(c).call(*to, type, view(payload), timeout, tag); },
-    .sleep = [](molt_context* c, Nanos duration, Id tag) { return of(c).sleep(duration, tag); },
+    .log_level = [](molt_context* context) { return static_cast<std::uint32_t>(core_of(context).log.level()); },
+    .log = log,
+    .send = send,
+    .send_when_ready = send_when_ready,
+    .call = call,
+    .sleep = sleep,
     .offload = offload,
-    .cancel_wait = [](molt_context* c, Id wait) { of(c).cancel_wait(wait); },
-    .keep = [](molt_context* c) { return of(c).keep(); },
-    .reply = [](molt_context* c, Id kept, molt_bytes payload) { of(c).reply(kept, view(payload)); },
-    .fail = [](molt_context* c, Id kept, molt_bytes code,
-               molt_bytes text) { of(c).fail(kept, view(code), view(text)); },
-    .forward = [](molt_context* c, Id kept, const molt_target* to, Id type,
-                  molt_bytes payload) { of(c).forward(kept, *to, type, view(payload)); },
-    .fault = [](molt_context* c, molt_status status, molt_bytes message,
-                molt_bytes text) { of(c).fault(status, view(message), view(text)); },
-    .set_timer = [](molt_context* c, std::uint32_t clock, Nanos when, Nanos period, Id type,
-                    molt_bytes payload) { return of(c).set_timer(clock, when, period, type, view(payload)); },
-    .cancel_timer = [](molt_context* c, Id timer) { return of(c).cancel_timer(timer) ? 1U : 0U; },
+    .cancel_wait = [](molt_context* context, Id wait) { service_of(context).cancel_wait(wait); },
+    .keep = [](molt_context* context) { return service_of(context).keep_current(); },
+    .reply = reply,
+    .fail = fail,
+    .forward = forward,
+    .fault = fault,
+    .set_timer = set_timer,
+    .cancel_timer = cancel_timer,
     .launch = launch,
     .stop = stop,
     .kill = kill,
-    .register_name = [](molt_context* c, molt_bytes name) { return of(c).register_name(view(name)); },
-    .unregister_name =
-        [](molt_context* c, molt_bytes name) {
-          if (!of(c).inert()) core(c).names().release(view(name), of(c).id());
-        },
+    .register_name = register_name,
+    .unregister_name = unregister_name,
     .lookup = lookup,
-    .watch = [](molt_context* c, const molt_target* target) { of(c).watch(*target); },
-    .unwatch = unwatch,
+    .watch = change_watch<begin_watch>,
+    .unwatch = change_watch<end_watch>,
     .metric = metric,
 };
 

@@ -3,18 +3,19 @@
 #include <atomic>
 #include <molt/messages.hpp>
 
-#include "core/message.hpp"
+#include "base/clock.hpp"
+#include "core/service/message.hpp"
 
 namespace molt::host {
 
-class Core;
+class Router;
 
 /// The way to the service named "logger", or to stderr while there is none. Thread-safe.
 class Log {
  public:
   static constexpr std::size_t longest_text = std::size_t{64} * 1024;
 
-  explicit Log(Core& core) noexcept : core_(core) {}
+  Log(Router& router, const Clock& clock) noexcept : router_(router), clock_(clock) {}
 
   [[nodiscard]] Level level() const noexcept { return level_.load(std::memory_order_relaxed); }
   void set_level(Level level) noexcept { level_.store(level, std::memory_order_relaxed); }
@@ -35,7 +36,10 @@ class Log {
   [[nodiscard]] std::uint64_t dropped() const noexcept { return dropped_; }
 
  private:
-  Core& core_;
+  [[nodiscard]] bool has_caught_up(ServiceId logger) const;
+
+  Router& router_;
+  const Clock& clock_;
   std::atomic<Level> level_{Level::info};
   std::atomic<std::uint64_t> dropped_{0};
   std::atomic<std::uint64_t> unreported_{0};

@@ -1,21 +1,16 @@
 #pragma once
 
+#include <optional>
 #include <shared_mutex>
 #include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
-#include "core/message.hpp"
+#include "base/string_map.hpp"
+#include "core/service/message.hpp"
 
 namespace molt::host {
-
-/// Lets a string_view look up a string.
-struct StringHash : std::hash<std::string_view> {
-  using is_transparent = void;
-};
-template <class T>
-using StringMap = std::unordered_map<std::string, T, StringHash, std::equal_to<>>;
 
 /// Who has which name on one node. Thread-safe.
 class Names {
@@ -24,9 +19,10 @@ class Names {
       "1 to 128 characters, with no space, control character or '@', and no ':' at the start";
   static bool is_valid(std::string_view name) noexcept;
 
-  /// Returns who has the name afterwards.
-  ServiceId claim(std::string_view name, ServiceId service);
-  void release(std::string_view name, ServiceId service);
+  /// Returns who has the name afterwards. `position` is its place among the service's names; by default, the last.
+  ServiceId claim(std::string_view name, ServiceId service, std::size_t position = SIZE_MAX);
+  /// Returns the place that it had, if it was the service's.
+  std::optional<std::size_t> release(std::string_view name, ServiceId service);
   std::vector<std::string> release_all(ServiceId service);
 
   /// 0 for nobody.

@@ -2,11 +2,11 @@
 
 #include <array>
 
-#include "core/context.hpp"
+#include "core/service.hpp"
 
 namespace molt::host {
 
-/// From an id to its context, without a lock. An id is a slot's index and the number of times that the slot has been
+/// From an id to its service, without a lock. An id is a slot's index and the number of times that the slot has been
 /// used; whether it is still current is for the mailbox to say.
 class ServiceTable {
  public:
@@ -19,7 +19,7 @@ class ServiceTable {
     for (const auto& block : blocks_) delete block.load();
   }
 
-  [[nodiscard]] Context* slot(ServiceId id) const noexcept {
+  [[nodiscard]] Service* slot(ServiceId id) const noexcept {
     const std::size_t index = id % (1U << index_bits);
     Block* block = blocks_[index / block_size].load(std::memory_order_acquire);  // from reserve()'s release
     return block != nullptr ? &(*block)[index % block_size] : nullptr;
@@ -60,14 +60,40 @@ class ServiceTable {
     lock.unlock();
     std::vector<ServiceId> found;
     for (ServiceId index = 1; index <= last; ++index) {
-      if (const ServiceId id = slot(index)->mailbox.owner(); id != 0) found.push_back(id);
+      if (const ServiceId id = slot(index)->mailbox().owner(); id != 0) found.push_back(id);
     }
     return found;
   }
 
+  /// Runs `action`, which must be brief, while the service cannot end. False if it has ended.
+  template <class Action>
+  bool visit(ServiceId id, Action action) const {
+    Service* service = slot(id);
+    return service != nullptr && service->mailbox().visit(id, [&] { action(*service); });
+  }
+  [[nodiscard]] bool exists(ServiceId id) const {
+    return visit(id, [](const Service& /*service*/) {});
+  }
+
+  [[nodiscard]] std::optional<Snapshot> snapshot(ServiceId id) const {
+    std::optional<Snapshot> seen;
+    visit(id, [&](const Service& service) { seen = service.snapshot(); });
+    return seen;
+  }
+
+  /// Oldest first. It needs no worker.
+  [[nodiscard]] std::vector<Snapshot> snapshots() const {
+    std::vector<Snapshot> all;
+    for (const ServiceId id : ids()) {
+      if (std::optional<Snapshot> seen = snapshot(id)) all.push_back(std::move(*seen));
+    }
+    std::ranges::sort(all, {}, &Snapshot::born);
+    return all;
+  }
+
  private:
   static constexpr std::size_t block_size = 1024;
-  using Block = std::array<Context, block_size>;
+  using Block = std::array<Service, block_size>;
 
   std::array<std::atomic<Block*>, (1U << index_bits) / block_size> blocks_{};
   mutable std::mutex mutex_;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/message.hpp"
+#include "core/service/message.hpp"
 
 namespace molt::host {
 

@@ -5,8 +5,9 @@
 #define BOOST_DLL_USE_STD_FS
 #include <boost/dll/shared_library.hpp>
 
-#include "core/core.hpp"
-#include "core/files.hpp"
+#include "base/files.hpp"
+#include "core/log.hpp"
+#include "core/message_names.hpp"
 #include "loader/probe.hpp"
 
 namespace molt::host {
@@ -38,8 +39,13 @@ std::size_t fingerprint_of(std::string_view bytes) { return std::hash<std::strin
 
 }  // namespace
 
-Loader::Loader(Core& core, Folders folders, fs::path copies)
-    : core_(core), folders_(std::move(folders)), copies_(std::move(copies)) {
+Loader::Loader(Folders folders, fs::path copies, std::unique_ptr<Executor> background, MessageNames& message_names,
+               Log& log)
+    : message_names_(message_names),
+      log_(log),
+      folders_(std::move(folders)),
+      copies_(std::move(copies)),
+      background_(std::move(background)) {
   for (const fs::path& folder : folders_) refuse_if_world_writable(folder);
   fs::create_directories(copies_);
   fs::permissions(copies_, fs::perms::owner_all);
@@ -89,8 +95,7 @@ void Loader::load_then(std::string module, std::function<void(const Result<>&)> 
     }
     done({});
   };
-  if (core_.options().workers == 0) return load();
-  if (!background_.submit(load))
+  if (!background_->submit(load))
     done(detail::make_error(MOLT_REFUSED, "the loader is stopping, or has too much to do"));
 }
 
@@ -139,7 +144,7 @@ void Loader::check_libraries(const std::vector<std::string>& paths) {
 }
 
 Loader::Edit::Edit(Loader& loader, std::string_view module)
-    : loader_(loader), module_(loader.entry(module)), turn_(module_.editing) {}
+    : loader_(loader), module_(loader.entry(module)), lock_(module_.editing) {}
 
 std::shared_ptr<Build> Loader::Edit::current() const { return module_.current; }
 
@@ -188,7 +193,7 @@ std::shared_ptr<Build> Loader::Edit::load(const fs::path& file) try {
   build->build_id = std::move(probed.build_id);
   build->schema = std::move(probed.schema);
   for (const auto& [name, message] : build->schema.messages) build->message_names[detail::hash_name(name)] = name;
-  loader_.core_.learn_message_names(*build);
+  loader_.message_names_.learn(*build);
 
   std::vector<Record> records = module_.records;
   std::erase_if(records, [](const Record& record) { return record.build.expired() && !is_mapped(record.copy); });
@@ -211,7 +216,7 @@ void Loader::Edit::publish(const std::shared_ptr<Build>& build, bool as_rollback
     fs::remove(kept, error);
     fs::copy_file(replaced->copy, kept, error);
     module_.previous = error ? std::nullopt : std::optional(replaced->fingerprint);
-    if (error) loader_.core_.log()(Level::warn, "{} cannot be rolled back: {}", module_.name, error.message());
+    if (error) loader_.log_(Level::warn, "{} cannot be rolled back: {}", module_.name, error.message());
   }
   module_.rolled_back = as_rollback;
   const std::lock_guard guard(loader_.mutex_);

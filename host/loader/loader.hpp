@@ -1,17 +1,18 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <mutex>
 
-#include "core/generation.hpp"
-#include "core/names.hpp"
-#include "core/thread_pool.hpp"
+#include "base/executor.hpp"
+#include "core/service/generation.hpp"
 #include "loader/folders.hpp"
 #include "schema/schema.hpp"
 
 namespace molt::host {
 
-class Core;
+class Log;
+class MessageNames;
 
 /// A generation, with what only the loader and the admin need of it.
 struct Build : Generation {
@@ -59,11 +60,13 @@ class Loader final : public ModuleSource {
 
     Loader& loader_;
     Module& module_;
-    std::unique_lock<std::mutex> turn_;
+    std::unique_lock<std::mutex> lock_;
   };
 
-  /// `copies` is a folder of its own, which it makes and, unless the process dies, removes.
-  Loader(Core& core, Folders folders, std::filesystem::path copies);
+  /// `copies` is a folder of its own, which it makes and, unless the process dies, removes. `background` runs the loads
+  /// that launches need.
+  Loader(Folders folders, std::filesystem::path copies, std::unique_ptr<Executor> background,
+         MessageNames& message_names, Log& log);
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
   ~Loader() override;
@@ -71,7 +74,7 @@ class Loader final : public ModuleSource {
   Lease current(std::string_view module) override;
   void load_then(std::string module, std::function<void(const Result<>&)> done) override;
   /// Finishes the loads that launches are waiting for, and takes no more.
-  void stop() { background_.stop(); }
+  void stop() { background_->stop(); }
 
   /// The current generation, loaded now if there is none.
   std::shared_ptr<Build> ensure_loaded(std::string_view module);
@@ -107,14 +110,15 @@ class Loader final : public ModuleSource {
   [[nodiscard]] std::shared_ptr<Build> find_current(std::string_view module) const;
   void check_libraries(const std::vector<std::string>& paths);
 
-  Core& core_;
+  MessageNames& message_names_;
+  Log& log_;
   const Folders folders_;
   const std::filesystem::path copies_;
   mutable std::mutex mutex_;
   std::map<std::string, Module, std::less<>> modules_;
   /// The shared libraries that modules have brought in, by file name.
   std::map<std::string, Library> libraries_;
-  ThreadPool background_{"molt-loader", 2, 1'000'000};
+  const std::unique_ptr<Executor> background_;
 };
 
 }  // namespace molt::host

@@ -11,7 +11,7 @@
 #include <csignal>
 #include <molt/value.hpp>
 
-#include "core/child.hpp"
+#include "base/child.hpp"
 #include "loader/elf.hpp"
 
 namespace molt::host {

@@ -4,8 +4,8 @@
 // socket thread, where every occurrence notes what has changed and then calls advance() (connection_io.cpp).
 //
 // The two directions end apart. When input ends, NetClosed is queued behind the last frame, and the owner may still
-// write. Closing begins when a service asks, or once the owner has handled NetClosed: it flushes, says goodbye, and
-// drops input until the peer hangs up, since closing a socket with unread input resets it and destroys the reply.
+// write. Closing begins when a service asks, or once the owner has handled NetClosed: it flushes, shuts down its side,
+// and drops input until the peer hangs up, since closing a socket with unread input resets it and destroys the reply.
 // The id stays known until the socket is shut and the owner has heard.
 #pragma once
 
@@ -15,7 +15,7 @@
 namespace molt::host::net {
 
 /// What the connections of one listener have in common.
-struct Terms {
+struct SocketConfig {
   NetOptions options;
   std::string scheme;
   std::string local;
@@ -26,41 +26,44 @@ struct Terms {
 };
 
 /// Counts as one of a listener's clients while it lives.
-class Seat {
+class ClientSlot {
  public:
-  Seat() = default;
-  explicit Seat(const std::shared_ptr<Terms>& terms) : terms_(terms) { ++terms_->clients; }
-  Seat(Seat&&) noexcept = default;
-  Seat& operator=(Seat&& other) noexcept {
-    terms_.swap(other.terms_);
+  ClientSlot() = default;
+  explicit ClientSlot(const std::shared_ptr<SocketConfig>& config) : config_(config) { ++config_->clients; }
+  ClientSlot(ClientSlot&&) noexcept = default;
+  ClientSlot& operator=(ClientSlot&& other) noexcept {
+    config_.swap(other.config_);
     return *this;
   }
-  ~Seat() {
-    if (terms_) --terms_->clients;
+  ~ClientSlot() {
+    if (config_) --config_->clients;
   }
 
  private:
-  std::shared_ptr<Terms> terms_;
+  std::shared_ptr<SocketConfig> config_;
 };
 
 class Connection final : public Socket, private TransportUser, public std::enable_shared_from_this<Connection> {
  public:
   struct Parts {
-    std::shared_ptr<const Terms> terms;
+    std::shared_ptr<const SocketConfig> config;
     std::unique_ptr<Transport> transport;
     std::string peer;
     std::string path;
-    Seat seat;
+    ClientSlot slot;
   };
 
-  Connection(Hub& hub, SocketId id, ServiceId owner, Parts parts);
+  Connection(Reactor& reactor, SocketId id, ServiceId owner, Parts parts);
 
   /// The socket thread. The owner hears of it by the reply to its `connect`, or by NetOpened if it has a listener.
   void start(const Caller& connect = {});
 
+  int bound_descriptor() override { return transport_->datagram_descriptor(); }
+
   // Any thread
 
-  bool write(Parcel& parcel);
+  bool write(SharedFrame& frame);
+  [[nodiscard]] bool takes_frames() const { return !outbox_.status().sealed; }
   void close(std::string_view reason) override;
   void owner_ended(ServiceId owner) override;
   [[nodiscard]] Report report() const override;
@@ -68,26 +71,25 @@ class Connection final : public Socket, private TransportUser, public std::enabl
 
   // A service's turn
 
-  void deliver(Context& service, const Envelope& bell);
+  void deliver(Service& service, const Envelope& notification);
+  [[nodiscard]] bool is_open_for(ServiceId owner) const { return inbox_.is_open_for(owner); }
   bool set_paused(ServiceId owner, bool paused) { return inbox_.set_paused(owner, paused); }
   molt_status hand_over(ServiceId owner, ServiceId to);
   void read(const Caller& caller, std::uint64_t size, Nanos deadline);
 
  private:
-  static constexpr Nanos never = INT64_MAX;
-
   struct Read {
     Caller caller;
     std::uint64_t size;
     Nanos deadline;
   };
-  enum class Output : std::uint8_t { open, flushing, saying_goodbye, ended, shut };
+  enum class Output : std::uint8_t { open, flushing, shutting_down, ended, shut };
 
-  [[nodiscard]] const NetOptions& options() const noexcept { return terms_->options; }
+  [[nodiscard]] const NetOptions& options() const noexcept { return config_->options; }
   [[nodiscard]] bool is_udp_listener() const noexcept { return peer_.empty(); }
   [[nodiscard]] NetOpened opened() const;
   /// Runs `change` on the socket thread, and then advance().
-  void later_do(std::function<void()> change);
+  void post(std::function<void()> change);
   void release(ServiceId owner, const std::string& reason, bool close_now);
 
   // The socket thread
@@ -97,7 +99,7 @@ class Connection final : public Socket, private TransportUser, public std::enabl
   void input_ended() override;
   void heard() override { last_heard_ = time_now(); }
   void written() override;
-  void said_goodbye() override;
+  void was_shut_down() override;
   void failed(const std::string& reason) override;
 
   Transport::User user() { return {shared_from_this(), this}; }
@@ -112,19 +114,19 @@ class Connection final : public Socket, private TransportUser, public std::enabl
   void shut();
   void wake_at(Nanos time);
   void check_deadlines();
-  void look_for_replies(Nanos now);
+  void poll_for_replies(Nanos now);
 
-  Hub& hub_;
-  const std::shared_ptr<const Terms> terms_;
+  Reactor& reactor_;
+  const std::shared_ptr<const SocketConfig> config_;
   const std::unique_ptr<Transport> transport_;
   const std::string peer_;
   const std::string path_;
   Inbox inbox_;
   Outbox outbox_;
-  Published<std::uint64_t> received_;
-  Published<std::uint64_t> uncut_;
+  RelaxedAtomic<std::uint64_t> received_;
+  RelaxedAtomic<std::uint64_t> uncut_;
 
-  Seat seat_;
+  ClientSlot slot_;
   Framer framer_;
   std::list<Read> reads_;
   Timer timer_;
@@ -135,7 +137,7 @@ class Connection final : public Socket, private TransportUser, public std::enabl
   /// The end of the wait for a reply to a peer that has half-closed, and then of the close.
   Nanos linger_until_ = never;
   Nanos close_by_ = never;
-  /// Why the peer sends no more, if it does not; or what the goodbye says.
+  /// Why the peer sends no more, if it does not; or what it is told at the close.
   std::string reason_;
   Inbox::Flow flow_ = Inbox::Flow::go_on;
   Output output_ = Output::open;

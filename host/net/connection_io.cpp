@@ -16,11 +16,11 @@ std::string_view reason_of(Framer::Status status) {
 
 void Connection::start(const Caller& connect) {
   const ServiceId owner = inbox_.status().owner;
-  hub_.sockets.add(shared_from_this(), owner);
+  reactor_.sockets.add(shared_from_this(), owner);
   // An owner that ends from now on finds it in the registry.
-  if (!hub_.core.visit(owner, [](Context& /*alive*/) {})) return owner_ended(owner);
-  if (connect.call != 0) hub_.core.reply(connect, detail::encode(ConnectionId{id()}), {});
-  if (terms_->listener != 0) emit({opened()});
+  if (!reactor_.router.exists(owner)) return owner_ended(owner);
+  if (connect.call != 0) reactor_.router.reply(connect, detail::encode(ConnectionId{id()}), {});
+  if (config_->listener != 0) emit({opened()});
   check_deadlines();
 }
 
@@ -56,8 +56,8 @@ void Connection::written() {
   advance();
 }
 
-void Connection::said_goodbye() {
-  if (output_ == Output::saying_goodbye) output_ = Output::ended;
+void Connection::was_shut_down() {
+  if (output_ == Output::shutting_down) output_ = Output::ended;
   advance();
 }
 
@@ -78,8 +78,8 @@ void Connection::advance() {
     if (writing_) {
       transport_->write(user(), frames);
     } else if (output_ == Output::flushing) {
-      output_ = Output::saying_goodbye;
-      transport_->say_goodbye(user(), reason_);
+      output_ = Output::shutting_down;
+      transport_->shut_down(user(), reason_);
     }
   }
   if (output_ == Output::ended && peer_done_) shut();
@@ -89,8 +89,8 @@ void Connection::advance() {
   }
   if (output_ == Output::shut && released_) {
     timer_.cancel();
-    seat_ = {};
-    hub_.sockets.remove(id(), inbox_.status().owner);
+    slot_ = {};
+    reactor_.sockets.remove(id(), inbox_.status().owner);
   }
 }
 
@@ -109,10 +109,10 @@ void Connection::emit(Inbox::Event event) {
     rate_clock_ = std::max(rate_clock_, time_now()) + (one_second / options().max_rate);
   flow_ = inbox_.add(std::move(event));
   if (flow_ != Inbox::Flow::mailbox_full) return;
-  hub_.core.when_room(inbox_.status().owner, 0, [weak = weak_from_this()] {
+  reactor_.router.when_room(inbox_.status().owner, 0, [weak = weak_from_this()] {
     const std::shared_ptr<Connection> self = weak.lock();
     if (!self) return;
-    self->later_do([&flow = self->flow_] {
+    self->post([&flow = self->flow_] {
       if (flow == Inbox::Flow::mailbox_full) flow = Inbox::Flow::go_on;
     });
   });
@@ -138,17 +138,17 @@ bool Connection::serve_reads() {
   for (; !reads_.empty(); reads_.pop_front()) {
     const Read& read = reads_.front();
     if (input_ended_) {
-      hub_.core.fail(read.caller, Error("closed", "the connection has closed: " + reason_), {});
+      reactor_.router.fail(read.caller, Error("closed", "the connection has closed: " + reason_), {});
       continue;
     }
     const Framer::Cut cut = read.size == MOLT_NET_LINE ? framer_.line() : framer_.exactly(read.size);
     if (cut.status == Framer::Status::frame) {
       detail::Writer out;
       out.binary(cut.frame);
-      hub_.core.reply(read.caller, out.bytes(), {});
+      reactor_.router.reply(read.caller, out.bytes(), {});
     } else if (cut.status != Framer::Status::incomplete) {
       end_input(reason_of(cut.status));
-      hub_.core.fail(read.caller, detail::make_error(MOLT_TOO_LARGE, "the read is longer than max_frame"), {});
+      reactor_.router.fail(read.caller, detail::make_error(MOLT_TOO_LARGE, "the read is longer than max_frame"), {});
     } else if (peer_done_) {
       end_input(reason_);
       return serve_reads();
@@ -157,7 +157,7 @@ bool Connection::serve_reads() {
     }
   }
   if (!input_ended_ && peer_done_ && framer_.size() == 0) end_input(reason_);
-  return !input_ended_ && framer_.size() < hub_.scratch.size();
+  return !input_ended_ && framer_.size() < reactor_.scratch.size();
 }
 
 void Connection::end_input(std::string_view reason) {
@@ -207,7 +207,7 @@ void Connection::check_deadlines() {
   if (late != reads_.end()) {
     close("timeout");
     begin_closing("timeout");
-    hub_.core.fail(late->caller, detail::make_error(MOLT_TIMEOUT, "the peer did not send it in time"), {});
+    reactor_.router.fail(late->caller, detail::make_error(MOLT_TIMEOUT, "the peer did not send it in time"), {});
     reads_.erase(late);
   }
 
@@ -216,19 +216,24 @@ void Connection::check_deadlines() {
     if (is_due(later(last_heard_, detail::to_nanoseconds(options().idle_timeout)))) close("idle");
   }
 
-  if (output_ == Output::open && linger_until_ != never)
-    is_due(linger_until_) ? begin_closing(reason_) : look_for_replies(now);
+  if (output_ == Output::open && linger_until_ != never) {
+    if (is_due(linger_until_)) {
+      begin_closing(reason_);
+    } else {
+      poll_for_replies(now);
+    }
+  }
   advance();
 }
 
-/// Any suspended handler may be the one that will answer, and nothing says when they have all returned. The looks
+/// Any suspended handler may be the one that will answer, and nothing says when they have all returned. The polls
 /// grow rarer, since in a busy service they never all have.
-void Connection::look_for_replies(Nanos now) {
+void Connection::poll_for_replies(Nanos now) {
   const Nanos waited = now - (linger_until_ - detail::to_nanoseconds(options().close_timeout));
   wake_at(now + std::clamp(waited, one_second / 100, one_second / 2));
-  hub_.core.run_on(inbox_.status().owner, [weak = weak_from_this()](Context* service) {
+  reactor_.router.run_on(inbox_.status().owner, [weak = weak_from_this()](Service* service) {
     const std::shared_ptr<Connection> self = weak.lock();
-    if (self && (service == nullptr || service->suspended_handlers() == 0)) self->close("peer_closed");
+    if (self && (service == nullptr || service->instance().suspended_handlers() == 0)) self->close("peer_closed");
   });
 }
 

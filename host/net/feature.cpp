@@ -1,19 +1,23 @@
-// The table of net_abi.h, over the hub.
+// The table of net_abi.h, over the reactor.
 #include "net/feature.hpp"
 
 #include <molt/net_abi.h>
 
-#include "net/dial.hpp"
+#include "core/extension.hpp"
+#include "net/connector.hpp"
 #include "net/listener.hpp"
 #include "net/netstat.hpp"
 
 namespace molt::host::net {
 namespace {
 
+std::string owned(molt_bytes bytes) { return std::string(detail::view(bytes)); }
+
 class Net final : public Feature, public Extension {
  public:
-  explicit Net(const FeatureParts& parts) : hub_(parts.core, parts.core.add_extension(*this)) {
-    parts.commands.add(netstat_command(hub_));
+  Net(Extensions& extensions, Router& router, Log& log, Commands& commands)
+      : reactor_(router, log, extensions.add(*this)) {
+    commands.add(netstat_command(reactor_));
   }
 
   [[nodiscard]] std::string_view name() const override { return MOLT_NET_NAME; }
@@ -24,38 +28,38 @@ class Net final : public Feature, public Extension {
     return revision <= MOLT_NET_REVISION ? &functions : nullptr;
   }
 
-  void deliver(Context& service, const Envelope& event) override {
-    if (const auto connection = find(hub_, event.call)) connection->deliver(service, event);
+  void deliver(Service& service, const Envelope& event) override {
+    if (const auto connection = find(reactor_, event.id)) connection->deliver(service, event);
   }
 
   void service_ended(ServiceId service) override {
-    for (const std::shared_ptr<Socket>& socket : hub_.sockets.of(service)) socket->owner_ended(service);
+    for (const std::shared_ptr<Socket>& socket : reactor_.sockets.of(service)) socket->owner_ended(service);
   }
 
-  std::unordered_map<ServiceId, std::uint64_t> count_sockets() override { return hub_.sockets.counts(); }
+  std::unordered_map<ServiceId, std::uint64_t> count_sockets() override { return reactor_.sockets.counts(); }
 
   void stop_accepting() override {
-    hub_.run([this] { hub_.accepting = false; });
-    for (const std::shared_ptr<Socket>& socket : hub_.sockets.all()) socket->stop_accepting();
-    hub_.run([] {});
+    reactor_.run([this] { reactor_.accepting = false; });
+    for (const std::shared_ptr<Socket>& socket : reactor_.sockets.all()) socket->stop_accepting();
+    reactor_.run([] {});
   }
 
   std::vector<Measure> measures() override {
     std::uint64_t sockets = 0;
-    for (const auto& [owner, count] : hub_.sockets.counts()) sockets += count;
+    for (const auto& [owner, count] : reactor_.sockets.counts()) sockets += count;
     const auto real = [](std::uint64_t count) { return static_cast<double>(count); };
-    return {
-        {"molt_net_sockets", "Listeners and connections", real(sockets)},
-        {"molt_net_accepted_total", "Clients that were let in", real(hub_.totals.accepted)},
-        {"molt_net_refused_total", "Clients past max_clients, or with a failed handshake", real(hub_.totals.refused)},
-        {"molt_net_slow_readers_total", "Connections cut at max_buffered", real(hub_.totals.slow_readers)}};
+    return {{"molt_net_sockets", "Listeners and connections", real(sockets)},
+            {"molt_net_accepted_total", "Clients that were let in", real(reactor_.totals.accepted)},
+            {"molt_net_refused_total", "Clients past max_clients, or with a failed handshake",
+             real(reactor_.totals.refused)},
+            {"molt_net_slow_readers_total", "Connections cut at max_buffered", real(reactor_.totals.slow_readers)}};
   }
 
  private:
-  static Hub& hub_of(Context& service) { return static_cast<Net*>(service.core().find_extension(MOLT_NET_NAME))->hub_; }
+  static Reactor& reactor_of(Service& service) { return static_cast<Net*>(service.extension(MOLT_NET_NAME))->reactor_; }
 
-  static std::shared_ptr<Connection> find(Hub& hub, SocketId id) {
-    std::shared_ptr<Socket> socket = hub.sockets.find(id);
+  static std::shared_ptr<Connection> find(Reactor& reactor, SocketId id) {
+    std::shared_ptr<Socket> socket = reactor.sockets.find(id);
     Connection* connection = socket ? socket->connection() : nullptr;
     return connection != nullptr ? std::shared_ptr<Connection>(std::move(socket), connection) : nullptr;
   }
@@ -64,20 +68,22 @@ class Net final : public Feature, public Extension {
   /// wait that has already timed out.
   template <class Begin>
   static std::uint64_t wait_for(molt_context* context, Nanos timeout, std::uint64_t tag, Begin begin) {
-    Context& service = Context::from(context);
+    Service& service = Service::from(context);
     const Caller caller = service.begin_wait(MOLT_FOREVER, tag);
     if (caller.call == 0) return 0;
     service.use_extensions();
-    try {
-      begin(hub_of(service), caller, later(time_now(), timeout < 0 ? service.core().options().call_timeout : timeout));
-    } catch (const Error& error) {
-      service.core().fail(caller, error, {});
-    }
+    service.emit([&reactor = reactor_of(service), caller, timeout, begin = std::move(begin)] {
+      try {
+        begin(reactor, caller, later(time_now(), reactor.router.options().timeout(timeout)));
+      } catch (const Error& error) {
+        reactor.router.fail(caller, error, {});
+      }
+    });
     return caller.call;
   }
 
   static molt_status listen(molt_context* context, molt_bytes address, molt_bytes options, const molt_sink* out) {
-    Context& service = Context::from(context);
+    Service& service = Service::from(context);
     const auto answer = [&](molt_status status, std::string_view bytes) {
       out->write(out->target, detail::to_abi(bytes));
       return status;
@@ -88,9 +94,9 @@ class Net final : public Feature, public Extension {
     if (service.inert()) return refuse(MOLT_REFUSED, "the service is being moved or has ended");
     service.use_extensions();
     try {
-      const Place place = Place::of_address(detail::view(address));
-      return answer(MOLT_OK, detail::encode(open_listener(hub_of(service), service.id(), place,
-                                                          options_for(place, detail::view(options)))));
+      const Url url = Url::of_address(detail::view(address));
+      return answer(MOLT_OK, detail::encode(open_listener(reactor_of(service), service, url,
+                                                          options_for(url, detail::view(options)))));
     } catch (const Error& error) {
       return refuse(MOLT_BAD_MESSAGE, error.text());
     } catch (const std::exception& error) {
@@ -100,59 +106,96 @@ class Net final : public Feature, public Extension {
 
   static std::uint64_t connect(molt_context* context, molt_bytes address, molt_bytes options, Nanos timeout,
                                std::uint64_t tag) {
-    return wait_for(context, timeout, tag, [&](Hub& hub, const Caller& caller, Nanos deadline) {
-      begin_connect(hub, caller, detail::view(address), detail::view(options), deadline);
-    });
+    return wait_for(
+        context, timeout, tag,
+        [address = owned(address), options = owned(options)](Reactor& reactor, const Caller& caller, Nanos deadline) {
+          begin_connect(reactor, caller, address, options, deadline);
+        });
   }
 
   static std::uint64_t fetch(molt_context* context, molt_bytes request, Nanos timeout, std::uint64_t tag) {
-    return wait_for(context, timeout, tag, [&](Hub& hub, const Caller& caller, Nanos deadline) {
-      begin_fetch(hub, caller, detail::view(request), deadline);
-    });
+    return wait_for(context, timeout, tag,
+                    [request = owned(request)](Reactor& reactor, const Caller& caller, Nanos deadline) {
+                      begin_fetch(reactor, caller, request, deadline);
+                    });
   }
 
   static std::uint64_t read(molt_context* context, SocketId id, std::uint64_t size, Nanos timeout, std::uint64_t tag) {
-    return wait_for(context, timeout, tag, [&](Hub& hub, const Caller& caller, Nanos deadline) {
-      const auto connection = find(hub, id);
+    return wait_for(context, timeout, tag, [=](Reactor& reactor, const Caller& caller, Nanos deadline) {
+      const auto connection = find(reactor, id);
       if (!connection) throw Error("closed", "the connection has closed");
       connection->read(caller, size, deadline);
     });
   }
 
-  static std::size_t write(molt_context* context, const SocketId* ids, std::size_t count, molt_bytes data,
-                           std::uint32_t flags, molt_bytes peer) {
-    Context& service = Context::from(context);
-    if (service.inert()) return 0;
-    Hub& hub = hub_of(service);
-    Parcel parcel{detail::view(data), (flags & MOLT_NET_TEXT) != 0, detail::view(peer)};
+  static std::size_t write_now(Reactor& reactor, std::span<const SocketId> ids, SharedFrame frame) {
     std::size_t taken = 0;
-    for (const SocketId id : std::span(ids, count)) {
-      if (const auto connection = find(hub, id); connection && connection->write(parcel)) ++taken;
+    for (const SocketId id : ids) {
+      if (const auto connection = find(reactor, id); connection && connection->write(frame)) ++taken;
     }
     return taken;
   }
 
+  static std::size_t write(molt_context* context, const SocketId* ids, std::size_t count, molt_bytes data,
+                           std::uint32_t flags, molt_bytes peer) {
+    Service& service = Service::from(context);
+    if (service.inert()) return 0;
+    Reactor& reactor = reactor_of(service);
+    const bool text = (flags & MOLT_NET_TEXT) != 0;
+    if (service.held_effects() == nullptr) [[likely]]
+      return write_now(reactor, {ids, count}, {detail::view(data), text, detail::view(peer)});
+    std::vector<SocketId> open(ids, ids + count);
+    std::erase_if(open, [&](SocketId id) {
+      const auto connection = find(reactor, id);
+      return !connection || connection->close_is_held || !connection->takes_frames();
+    });
+    service.emit([&reactor, open, data = owned(data), text, peer = owned(peer)] {
+      write_now(reactor, open, {data, text, peer});
+    });
+    return open.size();
+  }
+
   static void close(molt_context* context, SocketId id, molt_bytes reason) {
-    Context& service = Context::from(context);
-    if (service.inert()) return;
-    if (const auto socket = hub_of(service).sockets.find(id)) socket->close(detail::view(reason));
+    Service& service = Service::from(context);
+    const auto socket = service.inert() ? nullptr : reactor_of(service).sockets.find(id);
+    if (!socket) return;
+    if (service.held_effects() != nullptr) socket->close_is_held = true;
+    service.emit([socket, reason = owned(reason)] { socket->close(reason); });
+    service.on_rollback([socket] { socket->close_is_held = false; });
+  }
+
+  /// Null unless the service may pause it or hand it over.
+  static std::shared_ptr<Connection> find_own(Service& service, SocketId id) {
+    auto connection = service.inert() ? nullptr : find(reactor_of(service), id);
+    return connection && !connection->close_is_held && connection->is_open_for(service.id()) ? connection : nullptr;
   }
 
   static molt_status set_paused(molt_context* context, SocketId id, std::uint32_t paused) {
-    Context& service = Context::from(context);
-    const auto connection = service.inert() ? nullptr : find(hub_of(service), id);
-    return connection && connection->set_paused(service.id(), paused != 0) ? MOLT_OK : MOLT_REFUSED;
+    Service& service = Service::from(context);
+    const auto connection = find_own(service, id);
+    if (!connection) return MOLT_REFUSED;
+    service.emit([connection, owner = service.id(), paused] { connection->set_paused(owner, paused != 0); });
+    return MOLT_OK;
   }
 
   static molt_status hand_over(molt_context* context, SocketId id, const molt_target* to) {
-    Context& service = Context::from(context);
-    const auto connection = service.inert() ? nullptr : find(hub_of(service), id);
+    Service& service = Service::from(context);
+    const auto connection = find_own(service, id);
     if (!connection) return MOLT_REFUSED;
-    if (service.core().is_remote(*to)) return MOLT_UNREACHABLE;
-    return connection->hand_over(service.id(), service.core().resolve(*to));
+    const Router& router = reactor_of(service).router;
+    if (router.is_remote(*to)) return MOLT_UNREACHABLE;
+    const std::optional<Snapshot> heir = router.find(*to);
+    if (!heir) return MOLT_NO_SERVICE;
+    if (heir->phase > Phase::running) return MOLT_SERVICE_EXITED;
+    if (service.held_effects() == nullptr) return connection->hand_over(service.id(), heir->id);
+    // It is held, since the new owner would begin to handle frames, which no rollback could take back.
+    service.emit([connection, from = service.id(), to_id = heir->id] {
+      if (connection->hand_over(from, to_id) == MOLT_NO_SERVICE) connection->close("owner_exited");
+    });
+    return MOLT_OK;
   }
 
-  Hub hub_;
+  Reactor reactor_;
 };
 
 }  // namespace
@@ -160,6 +203,8 @@ class Net final : public Feature, public Extension {
 
 namespace molt::host {
 
-std::unique_ptr<Feature> make_net(const FeatureParts& parts) { return std::make_unique<net::Net>(parts); }
+std::unique_ptr<Feature> make_net(Extensions& extensions, Router& router, Log& log, Commands& commands) {
+  return std::make_unique<net::Net>(extensions, router, log, commands);
+}
 
 }  // namespace molt::host

@@ -4,7 +4,12 @@
 
 namespace molt::host {
 
+class Commands;
+class Extensions;
+class Log;
+class Router;
+
 /// A node's sockets: the "net" extension, its thread, and the `netstat` command.
-std::unique_ptr<Feature> make_net(const FeatureParts& parts);
+std::unique_ptr<Feature> make_net(Extensions& extensions, Router& router, Log& log, Commands& commands);
 
 }  // namespace molt::host

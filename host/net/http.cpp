@@ -20,13 +20,13 @@ bool is_token(std::string_view word) {
 
 class Exchange : public std::enable_shared_from_this<Exchange> {
  public:
-  Exchange(Wire& wire, std::string request, std::uint64_t limit, std::function<void(Result<HttpResponse>)> done)
-      : wire_(wire), request_(std::move(request)), limit_(limit), done_(std::move(done)) {}
+  Exchange(Stream& stream, std::string request, std::uint64_t limit, std::function<void(Result<HttpResponse>)> done)
+      : stream_(stream), request_(std::move(request)), limit_(limit), done_(std::move(done)) {}
 
   void start() {
     // A server may refuse a long body before it has read it all, so its answer is read even if the write fails.
-    wire_.write_all({asio::buffer(request_)},
-                    [self = shared_from_this()](ErrorCode /*error*/, std::size_t /*size*/) { self->read_header(); });
+    stream_.write_all({asio::buffer(request_)},
+                      [self = shared_from_this()](ErrorCode /*error*/, std::size_t /*size*/) { self->read_header(); });
   }
 
  private:
@@ -38,7 +38,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     parser_->header_limit(longest_header);
     parser_->body_limit(limit_);
     parser_->skip(request_.starts_with("HEAD "));
-    http::async_read_header(wire_, input_, *parser_,
+    http::async_read_header(stream_, input_, *parser_,
                             Done([self = shared_from_this()](ErrorCode error, std::size_t /*size*/) {
                               if (error || self->parser_->is_done()) return self->finish(error);
                               self->read_body();
@@ -47,7 +47,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
   void read_body() {
     input_.reserve(longest_header);  // Beast reads no more at a time than there is room for
-    http::async_read(wire_, input_, *parser_,
+    http::async_read(stream_, input_, *parser_,
                      Done([self = shared_from_this()](ErrorCode error, std::size_t /*size*/) { self->finish(error); }));
   }
 
@@ -56,7 +56,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
       return done_(detail::make_error(MOLT_TOO_LARGE, fmt::format("the response is longer than {} bytes", limit_)));
     if (error == http::error::header_limit || error == http::error::buffer_overflow)
       return done_(detail::make_error(MOLT_TOO_LARGE, "the response's header is longer than 64 KiB"));
-    if (error) return done_(Error("bad_response", "no whole HTTP response came: " + wire_.explain(error)));
+    if (error) return done_(Error("bad_response", "no whole HTTP response came: " + stream_.explain(error)));
     auto& message = parser_->get();
     if (message.result_int() / 100 == 1) return read_header();  // the real one follows
     HttpResponse response{static_cast<int>(message.result_int()), {}, std::move(message.body())};
@@ -67,7 +67,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     done_(std::move(response));
   }
 
-  Wire& wire_;
+  Stream& stream_;
   std::string request_;
   std::uint64_t limit_;
   std::function<void(Result<HttpResponse>)> done_;
@@ -96,9 +96,9 @@ std::string format_request(const HttpRequest& request, std::string_view host, st
   return text.append("connection: close\r\n\r\n").append(request.body);
 }
 
-void exchange(Wire& wire, std::string request, std::uint64_t max_response,
+void exchange(Stream& stream, std::string request, std::uint64_t max_response,
               std::function<void(Result<HttpResponse>)> done) {
-  std::make_shared<Exchange>(wire, std::move(request), max_response, std::move(done))->start();
+  std::make_shared<Exchange>(stream, std::move(request), max_response, std::move(done))->start();
 }
 
 }  // namespace molt::host::net

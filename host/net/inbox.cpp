@@ -9,16 +9,16 @@ Inbox::Flow Inbox::add(Event event) {
   if (ended_) return Flow::backlog;
   events_.splice(events_.end(), added);
   bytes_ += size;
-  const Flow flow = ring();
+  const Flow flow = notify();
   if (flow == Flow::no_owner || (events_.size() < most_events && bytes_ < most_bytes)) return flow;
   backlogged_ = true;
   return Flow::backlog;
 }
 
-Inbox::Flow Inbox::ring() {
+Inbox::Flow Inbox::notify() {
   bool full = false;
-  for (; !paused_ && bells_ < events_.size(); ++bells_) {
-    const Mailbox::Pushed pushed = hub_.ring(owner_, {.type = tenure_, .call = id_});
+  for (; !paused_ && notifications_ < events_.size(); ++notifications_) {
+    const Mailbox::Pushed pushed = reactor_.notify(owner_, {.id = id_}, as_payload(epoch_));
     if (pushed.status != MOLT_OK) return Flow::no_owner;
     full = pushed.full;
   }
@@ -27,7 +27,7 @@ Inbox::Flow Inbox::ring() {
 
 void Inbox::queue_end(std::string_view reason) {
   if (!std::exchange(ended_, true)) events_.push_back({NetClosed{ConnectionId{id_}, std::string(reason)}});
-  ring();
+  notify();
 }
 
 void Inbox::end(std::string_view reason) {
@@ -56,11 +56,11 @@ std::optional<std::string> Inbox::abandon(ServiceId owner) {
   return reason;
 }
 
-Inbox::Taken Inbox::take(const Envelope& bell) {
+Inbox::Taken Inbox::take(const Envelope& notification) {
   Taken taken;
   const std::lock_guard guard(mutex_);
-  if (bell.type != tenure_) return taken;
-  --bells_;
+  if (notification.payload_as<std::uint64_t>() != epoch_) return taken;
+  --notifications_;
   if (paused_ || events_.empty()) return taken;
   bytes_ -= events_.front().size;
   taken.event.splice(taken.event.end(), events_, events_.begin());
@@ -72,11 +72,16 @@ bool Inbox::held_by(ServiceId service) const noexcept {
   return service == owner_ && !closed_ && !(ended_ && events_.empty());
 }
 
+bool Inbox::is_open_for(ServiceId owner) const {
+  const std::lock_guard guard(mutex_);
+  return held_by(owner);
+}
+
 bool Inbox::set_paused(ServiceId owner, bool paused) {
   const std::lock_guard guard(mutex_);
   if (!held_by(owner)) return false;
   paused_ = paused;
-  ring();
+  notify();
   return true;
 }
 
@@ -84,15 +89,15 @@ molt_status Inbox::hand_over(ServiceId owner, ServiceId to, NetOpened opened) {
   const std::lock_guard guard(mutex_);
   if (!held_by(owner)) return MOLT_REFUSED;
   // From the old owner, so that it keeps its place among that one's messages.
-  const molt_address from = hub_.core.address_of(owner);
-  if (hub_.ring(to, {.type = tenure_ + 1, .from = from, .call = id_}).status != MOLT_OK) return MOLT_NO_SERVICE;
-  hub_.sockets.move(id_, std::exchange(owner_, to), to);
+  const molt_address from = reactor_.router.address_of(owner);
+  if (reactor_.notify(to, {.from = from, .id = id_}, as_payload(epoch_ + 1)).status != MOLT_OK) return MOLT_NO_SERVICE;
+  reactor_.sockets.move(id_, std::exchange(owner_, to), to);
   if (!events_.empty() && std::holds_alternative<NetOpened>(events_.front().message)) events_.pop_front();
   events_.push_front({std::move(opened), from});
-  ++tenure_;
-  bells_ = 1;
+  ++epoch_;
+  notifications_ = 1;
   paused_ = false;
-  ring();
+  notify();
   return MOLT_OK;
 }
 

@@ -1,16 +1,16 @@
 // A connection's events, on their way to its owner.
 //
-// Protocol. The events stay here, in order. What goes into the owner's mailbox is one bell for each, which says only
-// "take the next". So a pause or a hand-over never searches a mailbox: a bell that finds the connection paused, or
-// that was rung for an earlier owner (`tenure_` tells), takes nothing, and new ones are rung when the events may go
-// on. Bells are rung under the lock that guards the owner, so there is never an event with no bell to come.
+// Protocol. The events stay here, in order. What goes into the owner's mailbox is one notification for each, which says
+// only "take the next". So a pause or a hand-over never searches a mailbox. A notification takes nothing if it finds
+// the connection paused, or was meant for an earlier owner (`epoch_` tells), and new ones are sent when the events may
+// go on. They are sent under the lock that guards the owner, so there is never an event with no notification to come.
 //
 // `ended_` is set with the one NetClosed that is ever queued, and nothing is queued behind that.
 #pragma once
 
 #include <list>
 
-#include "net/hub.hpp"
+#include "net/reactor.hpp"
 
 namespace molt::host::net {
 
@@ -37,7 +37,7 @@ class Inbox {
     bool paused;
   };
 
-  Inbox(Hub& hub, SocketId id, ServiceId owner) noexcept : hub_(hub), id_(id), owner_(owner) {}
+  Inbox(Reactor& reactor, SocketId id, ServiceId owner) noexcept : reactor_(reactor), id_(id), owner_(owner) {}
 
   Flow add(Event event);
   /// Queues NetClosed, unless that has been done.
@@ -47,8 +47,10 @@ class Inbox {
   /// Drops everything. Gives the connection's reason, unless it is another's or NetClosed has been taken.
   std::optional<std::string> abandon(ServiceId owner);
 
-  /// In the turn of the service that got the bell.
-  Taken take(const Envelope& bell);
+  /// In the turn of the service that was notified.
+  Taken take(const Envelope& notification);
+  /// Whether set_paused() and hand_over() would accept this owner.
+  [[nodiscard]] bool is_open_for(ServiceId owner) const;
   bool set_paused(ServiceId owner, bool paused);
   molt_status hand_over(ServiceId owner, ServiceId to, NetOpened opened);
 
@@ -59,18 +61,18 @@ class Inbox {
   static constexpr std::size_t most_bytes = 65'536;
 
   // Under the lock.
-  Flow ring();
+  Flow notify();
   void queue_end(std::string_view reason);
   [[nodiscard]] bool held_by(ServiceId service) const noexcept;
 
-  Hub& hub_;
+  Reactor& reactor_;
   const SocketId id_;
   mutable std::mutex mutex_;
   std::list<Event> events_;
   std::size_t bytes_ = 0;
   ServiceId owner_;
-  std::uint64_t tenure_ = 0;
-  std::size_t bells_ = 0;
+  std::uint64_t epoch_ = 0;
+  std::size_t notifications_ = 0;
   bool paused_ = false;
   bool backlogged_ = false;
   bool ended_ = false;

@@ -2,62 +2,64 @@
 
 #include <boost/asio/ip/v6_only.hpp>
 
-#include "core/files.hpp"
-#include "net/arrival.hpp"
+#include "base/files.hpp"
+#include "net/handshake.hpp"
 
 namespace molt::host::net {
 namespace {
 
 using TcpAcceptor = asio::basic_socket_acceptor<asio::ip::tcp, Executor>;
 
-std::string stamp_of_papers(const NetOptions& options) {
+std::string stamp_of_files(const NetOptions& options) {
   return stamp_of({options.certificate, options.key, options.ca_file, options.page});
 }
 
-Papers read_papers(const NetOptions& options, bool secure) {
-  Papers papers{secure ? make_server_tls(options) : nullptr, {nullptr, options.origins}};
+ListenerFiles read_files(const NetOptions& options, bool secure) {
+  ListenerFiles files{secure ? make_server_tls(options) : nullptr, {nullptr, options.origins}};
   if (!options.page.empty())
-    papers.site.page = std::make_shared<const std::string>(read_file(options.page, std::size_t{16} << 20U));
-  return papers;
+    files.site.page = std::make_shared<const std::string>(read_file(options.page, std::size_t{16} << 20U));
+  return files;
 }
 
 /// For the socket thread, but for what Socket declares.
 class Acceptor final : public Socket, public std::enable_shared_from_this<Acceptor> {
  public:
-  Acceptor(Hub& hub, TcpAcceptor acceptor, std::shared_ptr<Terms> terms, Papers papers, std::string stamp)
-      : Socket(terms->listener),
-        hub_(hub),
+  Acceptor(Reactor& reactor, TcpAcceptor acceptor, std::shared_ptr<SocketConfig> config, ListenerFiles files,
+           std::string stamp)
+      : Socket(config->listener),
+        reactor_(reactor),
         acceptor_(std::move(acceptor)),
-        terms_(std::move(terms)),
-        papers_(std::move(papers)),
+        config_(std::move(config)),
+        files_(std::move(files)),
         stamp_(std::move(stamp)),
-        retry_(hub.io),
-        reread_(hub.io) {}
+        retry_(reactor.io),
+        reread_(reactor.io) {}
 
   void start() {
-    hub_.sockets.add(shared_from_this(), terms_->listener_owner);
+    if (!acceptor_.is_open()) return;
     accept();
-    if (papers_.tls || papers_.site.page) watch_files();
+    if (files_.tls || files_.site.page) watch_files();
   }
 
   void close(std::string_view /*reason*/) override {
-    hub_.post([self = shared_from_this()] {
+    reactor_.post([self = shared_from_this()] {
       ErrorCode ignored;
       self->acceptor_.close(ignored);
       self->retry_.cancel();
       self->reread_.cancel();
-      self->hub_.sockets.remove(self->id(), self->terms_->listener_owner);
+      self->reactor_.sockets.remove(self->id(), self->config_->listener_owner);
     });
   }
 
   void stop_accepting() override { close({}); }
+  int bound_descriptor() override { return acceptor_.native_handle(); }
 
   [[nodiscard]] Report report() const override {
-    return {.scheme = terms_->scheme,
+    return {.scheme = config_->scheme,
             .state = "listening",
-            .owner = terms_->listener_owner,
-            .local = terms_->local,
-            .clients = terms_->clients,
+            .owner = config_->listener_owner,
+            .local = config_->local,
+            .clients = config_->clients,
             .refused = refused_.get()};
   }
 
@@ -79,30 +81,31 @@ class Acceptor final : public Socket, public std::enable_shared_from_this<Accept
   }
 
   void take(TcpSocket socket) {
-    if (terms_->clients >= terms_->options.max_clients) {
+    if (config_->clients >= config_->options.max_clients) {
       count_refusal();
       return warn(next_limit_warning_,
-                  fmt::format("turns clients away: it has max_clients, {}", terms_->clients.load()));
+                  fmt::format("turns clients away: it has max_clients, {}", config_->clients.load()));
     }
-    greet(hub_, std::move(socket), terms_, papers_,
-          [self = shared_from_this()](Connection::Parts client, const std::string& failure) {
-            self->admit(std::move(client), failure);
-          });
+    begin_handshake(reactor_, std::move(socket), config_, files_,
+                    [self = shared_from_this()](Connection::Parts client, const std::string& failure) {
+                      self->admit(std::move(client), failure);
+                    });
   }
 
   void admit(Connection::Parts client, const std::string& failure) {
     if (failure == WebSocket::page_served || !acceptor_.is_open()) return;
     if (!failure.empty()) {
       count_refusal();
-      return hub_.core.log()(Level::debug, "{} turned {} away: {}", terms_->local, client.peer, failure);
+      return reactor_.log(Level::debug, "{} turned {} away: {}", config_->local, client.peer, failure);
     }
-    ++hub_.totals.accepted;
-    std::make_shared<Connection>(hub_, hub_.sockets.new_id(), terms_->listener_owner, std::move(client))->start();
+    ++reactor_.totals.accepted;
+    std::make_shared<Connection>(reactor_, reactor_.sockets.new_id(), config_->listener_owner, std::move(client))
+        ->start();
   }
 
   void count_refusal() {
     refused_.add(1);
-    ++hub_.totals.refused;
+    ++reactor_.totals.refused;
   }
 
   void warn(Nanos& not_before, const std::string& text) {
@@ -112,57 +115,90 @@ class Acceptor final : public Socket, public std::enable_shared_from_this<Accept
   }
 
   void log(Level level, const std::string& text) {
-    hub_.core.log().write(level, terms_->listener_owner, fmt::format("the listener on {} {}", terms_->local, text));
+    reactor_.log.write(level, config_->listener_owner, fmt::format("the listener on {} {}", config_->local, text));
   }
 
-  /// One look is under way at a time, and `stamp_` is that one's.
+  /// One check is under way at a time, and `stamp_` is that one's.
   void watch_files() {
     if (!acceptor_.is_open()) return;
     reread_.set(time_after(std::chrono::milliseconds(500)), [self = shared_from_this()] {
-      if (!self->hub_.helpers.submit([self] { self->reread(); })) self->watch_files();
+      if (!self->reactor_.helpers.submit([self] { self->reread(); })) self->watch_files();
     });
   }
 
   /// On a helper's thread.
   void reread() {
-    std::optional<Papers> papers;
-    if (std::string stamp = stamp_of_papers(terms_->options); stamp != stamp_) {
+    std::optional<ListenerFiles> files;
+    if (std::string stamp = stamp_of_files(config_->options); stamp != stamp_) {
       stamp_ = std::move(stamp);
       try {
-        papers = read_papers(terms_->options, !terms_->options.certificate.empty());
+        files = read_files(config_->options, !config_->options.certificate.empty());
       } catch (const std::exception& error) {
         log(Level::warn, fmt::format("keeps the files that it has: {}", error.what()));
       }
     }
-    hub_.post([self = shared_from_this(), papers = std::move(papers)] {
-      if (papers) self->papers_ = *papers;
-      if (papers) self->log(Level::info, "has read its changed files");
+    reactor_.post([self = shared_from_this(), files = std::move(files)] {
+      if (files) self->files_ = *files;
+      if (files) self->log(Level::info, "has read its changed files");
       self->watch_files();
     });
   }
 
-  Hub& hub_;
+  Reactor& reactor_;
   TcpAcceptor acceptor_;
-  const std::shared_ptr<Terms> terms_;
-  Papers papers_;
+  const std::shared_ptr<SocketConfig> config_;
+  ListenerFiles files_;
   std::string stamp_;
   Timer retry_;
   Timer reread_;
-  Published<std::uint64_t> refused_;
+  RelaxedAtomic<std::uint64_t> refused_;
   Nanos next_accept_warning_ = 0;
   Nanos next_limit_warning_ = 0;
 };
 
+/// While it lives, a new socket may take the port of one whose close a commit is holding. That lets resume() close a
+/// listener and open it again. For the socket thread.
+class SharedPorts {
+ public:
+  explicit SharedPorts(const Registry::Sockets& sockets) {
+    for (const std::shared_ptr<Socket>& socket : sockets) {
+      if (socket->close_is_held && socket->bound_descriptor() >= 0) share(socket->bound_descriptor());
+    }
+  }
+  SharedPorts(const SharedPorts&) = delete;
+  SharedPorts& operator=(const SharedPorts&) = delete;
+  ~SharedPorts() {
+    for (const int descriptor : descriptors_) set_reuse_port(descriptor, 0);
+  }
+
+  /// The socket must outlive this.
+  void admit(int descriptor) {
+    if (!descriptors_.empty()) share(descriptor);
+  }
+
+ private:
+  static void set_reuse_port(int descriptor, int on) {
+    setsockopt(descriptor, SOL_SOCKET, SO_REUSEPORT, &on, sizeof on);
+  }
+
+  void share(int descriptor) { set_reuse_port(descriptors_.emplace_back(descriptor), 1); }
+
+  std::vector<int> descriptors_;
+};
+
 template <class Bound>
-Bound bind_socket(Hub& hub, const asio::ip::address& address, const Place& place, Terms& terms) try {
-  const typename Bound::endpoint_type endpoint(address, place.port);
-  Bound socket(hub.io.get_executor(), endpoint.protocol());
+Bound bind_socket(Reactor& reactor, const asio::ip::address& address, const Url& url, const Service& owner,
+                  SocketConfig& config) try {
+  const typename Bound::endpoint_type endpoint(address, url.port);
+  Bound socket(reactor.io.get_executor(), endpoint.protocol());
   // For UDP this would let two sockets share the port.
-  if (!place.udp()) socket.set_option(asio::socket_base::reuse_address(true));
+  if (!url.udp()) socket.set_option(asio::socket_base::reuse_address(true));
   if (address.is_v6()) socket.set_option(asio::ip::v6_only(false));
+  SharedPorts shared(owner.held_effects() != nullptr ? reactor.sockets.of(owner.id()) : Registry::Sockets());
+  shared.admit(socket.native_handle());
   socket.bind(endpoint);
   if constexpr (std::same_as<Bound, TcpAcceptor>) socket.listen();
-  terms.local = address_text(address, socket.local_endpoint().port());
+  config.local = address_text(address, socket.local_endpoint().port());
   return socket;
 } catch (const boost::system::system_error& error) {
   throw std::runtime_error(error.code().message());
@@ -170,29 +206,41 @@ Bound bind_socket(Hub& hub, const asio::ip::address& address, const Place& place
 
 }  // namespace
 
-Listener open_listener(Hub& hub, ServiceId owner, const Place& place, NetOptions options) {
-  if (place.path != "/") throw std::runtime_error("a listener has no path");
-  const asio::ip::address address = resolve(hub.io, place.host).front();
-  const SocketId id = hub.sockets.new_id();
-  const auto terms = std::make_shared<Terms>();
-  terms->options = std::move(options);
-  terms->scheme = place.scheme;
-  const std::string stamp = stamp_of_papers(terms->options);
-  const Papers papers = read_papers(terms->options, place.secure());
+Listener open_listener(Reactor& reactor, Service& owner, const Url& url, NetOptions options) {
+  if (url.path != "/") throw std::runtime_error("a listener has no path");
+  const asio::ip::address address = resolve(reactor.io, url.host).front();
+  const SocketId id = reactor.sockets.new_id();
+  const auto config = std::make_shared<SocketConfig>();
+  config->options = std::move(options);
+  config->scheme = url.scheme;
+  const std::string stamp = stamp_of_files(config->options);
+  const ListenerFiles files = read_files(config->options, url.secure());
 
+  std::shared_ptr<Acceptor> acceptor;
   // In order with the closes that were asked for earlier, so that their ports are free.
-  hub.run([&] {
-    if (!hub.accepting) throw std::runtime_error("the node is stopping");
-    if (place.udp()) {
-      auto transport = make_datagram_transport(bind_socket<UdpSocket>(hub, address, place, *terms), false, hub.scratch);
-      return std::make_shared<Connection>(hub, id, owner, Connection::Parts{terms, std::move(transport)})->start();
+  reactor.run([&] {
+    if (!reactor.accepting) throw std::runtime_error("the node is stopping");
+    if (url.udp()) {
+      auto transport = make_datagram_transport(bind_socket<UdpSocket>(reactor, address, url, owner, *config), false,
+                                               reactor.scratch);
+      return std::make_shared<Connection>(reactor, id, owner.id(), Connection::Parts{config, std::move(transport)})
+          ->start();
     }
-    terms->listener = id;
-    terms->listener_owner = owner;
-    std::make_shared<Acceptor>(hub, bind_socket<TcpAcceptor>(hub, address, place, *terms), terms, papers, stamp)
-        ->start();
+    config->listener = id;
+    config->listener_owner = owner.id();
+    acceptor = std::make_shared<Acceptor>(reactor, bind_socket<TcpAcceptor>(reactor, address, url, owner, *config),
+                                          config, files, stamp);
+    reactor.sockets.add(acceptor, owner.id());
   });
-  return {ConnectionId{id}, terms->local};
+  // Clients wait in the kernel's backlog until a commit is confirmed, so that a failed one has let none in.
+  if (acceptor)
+    owner.emit([&reactor, acceptor = std::move(acceptor)]() mutable {
+      reactor.post([acceptor = std::move(acceptor)] { acceptor->start(); });
+    });
+  owner.on_rollback([&reactor, id] {
+    if (const std::shared_ptr<Socket> socket = reactor.sockets.find(id)) socket->close("closed");
+  });
+  return {ConnectionId{id}, config->local};
 }
 
 }  // namespace molt::host::net

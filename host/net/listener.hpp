@@ -1,11 +1,11 @@
 #pragma once
 
 #include "net/connection.hpp"
-#include "net/place.hpp"
+#include "net/url.hpp"
 
 namespace molt::host::net {
 
 /// In the owner's turn. Throws, with the cause.
-Listener open_listener(Hub& hub, ServiceId owner, const Place& place, NetOptions options);
+Listener open_listener(Reactor& reactor, Service& owner, const Url& url, NetOptions options);
 
 }  // namespace molt::host::net

@@ -4,8 +4,8 @@
 
 namespace molt::host::net {
 
-class Hub;
+class Reactor;
 
-Command netstat_command(Hub& hub);
+Command netstat_command(Reactor& reactor);
 
 }  // namespace molt::host::net

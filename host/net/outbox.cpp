@@ -4,26 +4,26 @@
 
 namespace molt::host::net {
 
-Outbox::Put Outbox::put(Parcel& parcel) {
+Outbox::Put Outbox::put(SharedFrame& frame) {
   const Transport::Unit unit = transport_.unit();
-  if (parcel.text && unit == Transport::Unit::messages) {
+  if (frame.text && unit == Transport::Unit::messages) {
     // Any client would hang up on it.
-    if (!parcel.is_utf8.has_value()) parcel.is_utf8 = is_utf8(parcel.data);
-    if (parcel.is_utf8 == false) return Put::refused;
+    if (!frame.is_utf8.has_value()) frame.is_utf8 = is_utf8(frame.data);
+    if (frame.is_utf8 == false) return Put::refused;
   }
-  std::optional<Wrapping> wrapping = wrap(options_, parcel.data);
+  std::optional<Wrapping> wrapping = wrap(options_, frame.data);
   if (!wrapping) return Put::refused;
 
   const std::lock_guard guard(mutex_);
   if (sealed_) return Put::refused;
   if (unit == Transport::Unit::datagrams) {
-    if (!transport_.send_datagram(parcel.data, parcel.peer)) return Put::refused;
-    sent_ += parcel.data.size();
+    if (!transport_.send_datagram(frame.data, frame.peer)) return Put::refused;
+    sent_ += frame.data.size();
     return Put::taken;
   }
-  if (!parcel.peer.empty()) return Put::refused;
-  const std::size_t size = wrapping->header.size() + parcel.data.size() + wrapping->trailer.size();
-  const std::size_t sent = busy_ ? 0 : transport_.send_now({wrapping->header, parcel.data, wrapping->trailer});
+  if (!frame.peer.empty()) return Put::refused;
+  const std::size_t size = wrapping->header.size() + frame.data.size() + wrapping->trailer.size();
+  const std::size_t sent = busy_ ? 0 : transport_.send_now({wrapping->header, frame.data, wrapping->trailer});
   sent_ += sent;
   if (sent == size && unit == Transport::Unit::bytes) return Put::taken;
 
@@ -33,8 +33,8 @@ Outbox::Put Outbox::put(Parcel& parcel) {
     sealed_ = true;
     return Put::overflow;
   }
-  if (!parcel.shared) parcel.shared = std::make_shared<const std::string>(parcel.data);
-  queue_.push_back({std::move(wrapping->header), parcel.shared, wrapping->trailer, parcel.text, sent});
+  if (!frame.shared) frame.shared = std::make_shared<const std::string>(frame.data);
+  queue_.push_back({std::move(wrapping->header), frame.shared, wrapping->trailer, frame.text, sent});
   queued_ += size - sent;
   if (busy_) return Put::taken;
   set_busy(true);

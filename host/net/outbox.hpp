@@ -7,13 +7,13 @@
 #pragma once
 
 #include "net/framing.hpp"
-#include "net/hub.hpp"
+#include "net/reactor.hpp"
 #include "net/transport.hpp"
 
 namespace molt::host::net {
 
 /// One write, to however many connections.
-struct Parcel {
+struct SharedFrame {
   std::string_view data;
   bool text = false;
   std::string_view peer;
@@ -31,11 +31,11 @@ class Outbox {
     bool sealed;
   };
 
-  Outbox(Hub::Totals& totals, Transport& transport, const NetOptions& options) noexcept
+  Outbox(Reactor::Totals& totals, Transport& transport, const NetOptions& options) noexcept
       : totals_(totals), transport_(transport), options_(options) {}
 
   /// An overflow seals it.
-  Put put(Parcel& parcel);
+  Put put(SharedFrame& frame);
   /// Refuses all further frames.
   void seal();
   [[nodiscard]] Status status() const;
@@ -50,7 +50,7 @@ class Outbox {
  private:
   void set_busy(bool busy);
 
-  Hub::Totals& totals_;
+  Reactor::Totals& totals_;
   Transport& transport_;
   const NetOptions& options_;
   mutable std::mutex mutex_;

@@ -6,8 +6,8 @@
 #include <unordered_set>
 #include <vector>
 
-#include "core/clock.hpp"
-#include "core/message.hpp"
+#include "base/clock.hpp"
+#include "core/service/message.hpp"
 
 namespace molt::host::net {
 
@@ -43,6 +43,11 @@ class Socket {
   virtual void stop_accepting() {}
   [[nodiscard]] virtual Report report() const = 0;
   virtual Connection* connection() noexcept { return nullptr; }
+  /// The socket thread: the descriptor that occupies a listener's port, or -1.
+  virtual int bound_descriptor() { return -1; }
+
+  /// A commit is holding its close.
+  std::atomic<bool> close_is_held{false};
 
  private:
   const SocketId id_;

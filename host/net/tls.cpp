@@ -4,7 +4,7 @@
 
 #include <boost/asio/ssl/context.hpp>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 
 namespace molt::host::net {
 namespace {

@@ -4,7 +4,7 @@
 #include <molt/net_messages.hpp>
 #include <mutex>
 
-#include "net/wire.hpp"
+#include "net/stream.hpp"
 
 namespace molt::host::net {
 

@@ -5,30 +5,30 @@
 
 #include <sys/socket.h>
 
-#include "net/place.hpp"
+#include "net/url.hpp"
 
 namespace molt::host::net {
 namespace {
 
 class StreamTransport final : public Transport {
  public:
-  StreamTransport(std::unique_ptr<Wire> wire, std::span<char> scratch)
-      : wire_(std::move(wire)), scratch_(scratch), descriptor_(wire_->socket().native_handle()) {
+  StreamTransport(std::unique_ptr<Stream> stream, std::span<char> scratch)
+      : stream_(std::move(stream)), scratch_(scratch), descriptor_(stream_->socket().native_handle()) {
     constexpr std::size_t tls_record = 16'384;
-    if (wire_->secure()) decrypted_.resize(tls_record);
+    if (stream_->secure()) decrypted_.resize(tls_record);
   }
 
   [[nodiscard]] Unit unit() const override { return Unit::bytes; }
 
   void read(User user) override {
-    if (wire_->secure() && !leaving_) return read_tls(std::move(user));
-    wire_->socket().async_wait(asio::socket_base::wait_read, [this, user = std::move(user)](ErrorCode error) {
-      if (error || !wire_->socket().is_open()) return user->failed(wire_->reason_for(error));
+    if (stream_->secure() && !leaving_) return read_tls(std::move(user));
+    stream_->socket().async_wait(asio::socket_base::wait_read, [this, user = std::move(user)](ErrorCode error) {
+      if (error || !stream_->socket().is_open()) return user->failed(stream_->reason_for(error));
       const ssize_t size = recv(descriptor_, scratch_.data(), scratch_.size(), MSG_DONTWAIT);
       if (size > 0) return user->received({scratch_.data(), static_cast<std::size_t>(size)}, false, {});
       if (size == 0) return user->input_ended();
       if (errno == EAGAIN || errno == EINTR) return user->received_nothing();
-      user->failed(wire_->reason_for({errno, boost::system::system_category()}));
+      user->failed(stream_->reason_for({errno, boost::system::system_category()}));
     });
   }
 
@@ -41,20 +41,20 @@ class StreamTransport final : public Transport {
         skip -= std::min(skip, part.size());
       }
     }
-    wire_->write_all(std::move(buffers), [this, user = std::move(user)](ErrorCode error, std::size_t /*size*/) {
-      error ? user->failed(wire_->reason_for(error)) : user->written();
+    stream_->write_all(std::move(buffers), [this, user = std::move(user)](ErrorCode error, std::size_t /*size*/) {
+      error ? user->failed(stream_->reason_for(error)) : user->written();
     });
   }
 
-  void say_goodbye(User user, std::string_view /*reason*/) override {
+  void shut_down(User user, std::string_view /*reason*/) override {
     leaving_ = true;
-    wire_->say_goodbye([user = std::move(user)](ErrorCode /*error*/, std::size_t /*size*/) { user->said_goodbye(); });
+    stream_->shut_down([user = std::move(user)](ErrorCode /*error*/, std::size_t /*size*/) { user->was_shut_down(); });
   }
 
-  void close() override { wire_->close(); }
+  void close() override { stream_->close(); }
 
   std::size_t send_now(const std::array<std::string_view, 3>& parts) override {
-    if (wire_->secure()) return 0;
+    if (stream_->secure()) return 0;
     std::array<iovec, 3> vectors{};
     msghdr message{.msg_iov = vectors.data()};
     for (const std::string_view part : parts) {
@@ -68,14 +68,14 @@ class StreamTransport final : public Transport {
 
  private:
   void read_tls(User user) {
-    wire_->read_some(asio::buffer(decrypted_), [this, user = std::move(user)](ErrorCode error, std::size_t size) {
+    stream_->read_some(asio::buffer(decrypted_), [this, user = std::move(user)](ErrorCode error, std::size_t size) {
       if (!error) return user->received({decrypted_.data(), size}, false, {});
       if (leaving_) return user->received_nothing();
-      Wire::is_end(error) ? user->input_ended() : user->failed(wire_->reason_for(error));
+      Stream::is_end(error) ? user->input_ended() : user->failed(stream_->reason_for(error));
     });
   }
 
-  std::unique_ptr<Wire> wire_;
+  std::unique_ptr<Stream> stream_;
   std::span<char> scratch_;
   std::vector<char> decrypted_;
   int descriptor_;
@@ -111,7 +111,7 @@ class DatagramTransport final : public Transport {
     throw std::logic_error("datagrams are never queued");
   }
 
-  void say_goodbye(User user, std::string_view /*reason*/) override {
+  void shut_down(User user, std::string_view /*reason*/) override {
     asio::post(socket_.get_executor(), [user = std::move(user)] { user->failed("closed"); });
   }
 
@@ -120,12 +120,14 @@ class DatagramTransport final : public Transport {
     socket_.close(ignored);
   }
 
+  int datagram_descriptor() override { return socket_.native_handle(); }
+
   bool send_datagram(std::string_view data, std::string_view peer) override try {
     if (connected_) return peer.empty() && send(descriptor_, data.data(), data.size(), MSG_DONTWAIT) >= 0;
-    const Place place = Place::of_address(peer);
-    asio::ip::address address = asio::ip::make_address(place.host);
+    const Url url = Url::of_address(peer);
+    asio::ip::address address = asio::ip::make_address(url.host);
     if (is_v6_ && address.is_v4()) address = asio::ip::make_address_v6(asio::ip::v4_mapped, address.to_v4());
-    const asio::ip::udp::endpoint to(address, place.port);
+    const asio::ip::udp::endpoint to(address, url.port);
     return sendto(descriptor_, data.data(), data.size(), MSG_DONTWAIT, to.data(), static_cast<socklen_t>(to.size())) >=
            0;
   } catch (const std::runtime_error& /*not_an_address*/) {
@@ -142,8 +144,8 @@ class DatagramTransport final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> make_stream_transport(std::unique_ptr<Wire> wire, std::span<char> scratch) {
-  return std::make_unique<StreamTransport>(std::move(wire), scratch);
+std::unique_ptr<Transport> make_stream_transport(std::unique_ptr<Stream> stream, std::span<char> scratch) {
+  return std::make_unique<StreamTransport>(std::move(stream), scratch);
 }
 
 std::unique_ptr<Transport> make_datagram_transport(UdpSocket socket, bool connected, std::span<char> scratch) {

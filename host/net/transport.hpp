@@ -3,7 +3,7 @@
 
 #include <list>
 
-#include "net/wire.hpp"
+#include "net/stream.hpp"
 
 namespace molt::host::net {
 
@@ -32,7 +32,7 @@ class TransportUser {
   /// The peer is alive, though it has sent no data.
   virtual void heard() = 0;
   virtual void written() = 0;
-  virtual void said_goodbye() = 0;
+  virtual void was_shut_down() = 0;
   /// Nothing more can pass, either way.
   virtual void failed(const std::string& reason) = 0;
 };
@@ -50,17 +50,19 @@ class Transport {
   virtual void read(User user) = 0;
   /// The frames stay as they are until it has reported.
   virtual void write(User user, const std::list<Outgoing>& frames) = 0;
-  virtual void say_goodbye(User user, std::string_view reason) = 0;
+  virtual void shut_down(User user, std::string_view reason) = 0;
   virtual void close() = 0;
 
   /// Any thread, but not during a write or close: sends what it can without blocking, and says how much that was.
   /// Nothing, if that takes the socket thread. A datagram goes whole or not at all.
   virtual std::size_t send_now(const std::array<std::string_view, 3>& /*parts*/) { return 0; }
   virtual bool send_datagram(std::string_view /*data*/, std::string_view /*peer*/) { return false; }
+  /// -1 unless it is an open UDP socket.
+  virtual int datagram_descriptor() { return -1; }
 };
 
 /// `scratch` is the socket thread's one read buffer.
-std::unique_ptr<Transport> make_stream_transport(std::unique_ptr<Wire> wire, std::span<char> scratch);
+std::unique_ptr<Transport> make_stream_transport(std::unique_ptr<Stream> stream, std::span<char> scratch);
 std::unique_ptr<Transport> make_datagram_transport(UdpSocket socket, bool connected, std::span<char> scratch);
 
 }  // namespace molt::host::net

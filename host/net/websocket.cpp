@@ -10,11 +10,11 @@
 namespace molt::host::net {
 
 // Beast finds these two by their arguments.
-void beast_close_socket(Wire& wire) { wire.close(); }
+void beast_close_socket(Stream& stream) { stream.close(); }
 
 template <class Handler>
-void async_teardown(boost::beast::role_type /*role*/, Wire& wire, Handler handler) {
-  wire.say_goodbye(
+void async_teardown(boost::beast::role_type /*role*/, Stream& stream, Handler handler) {
+  stream.shut_down(
       [handler = std::move(handler)](ErrorCode /*error*/, std::size_t /*size*/) mutable { handler(ErrorCode()); });
 }
 
@@ -24,15 +24,16 @@ namespace beast = boost::beast;
 
 class BeastWebSocket final : public WebSocket {
  public:
-  BeastWebSocket(std::unique_ptr<Wire> wire, std::size_t max_frame) : wire_(std::move(wire)), stream_(*wire_) {
-    stream_.read_message_max(max_frame);
-    stream_.auto_fragment(false);
+  BeastWebSocket(std::unique_ptr<Stream> stream, std::size_t max_frame)
+      : stream_(std::move(stream)), websocket_(*stream_) {
+    websocket_.read_message_max(max_frame);
+    websocket_.auto_fragment(false);
   }
 
-  void accept(Site site, std::string& path, Shaken done) override {
+  void accept(Site site, std::string& path, OnHandshake done) override {
     auto request = std::make_shared<Request>();
     request->header_limit(longest_request);
-    beast::http::async_read(*wire_, input_, *request,
+    beast::http::async_read(*stream_, input_, *request,
                             Done([=, this, &path, site = std::move(site)](ErrorCode error, std::size_t /*size*/) {
                               if (error == beast::http::error::header_limit)
                                 return refuse("431 Request Header Fields Too Large", done);
@@ -42,33 +43,33 @@ class BeastWebSocket final : public WebSocket {
                             }));
   }
 
-  void connect(const std::string& host, const std::string& path, Shaken done) override {
-    stream_.async_handshake(host, path, shaken(std::move(done)));
+  void connect(const std::string& host, const std::string& path, OnHandshake done) override {
+    websocket_.async_handshake(host, path, shaken(std::move(done)));
   }
 
   [[nodiscard]] Unit unit() const override { return Unit::messages; }
 
   void read(User user) override {
-    stream_.control_callback([listener = user.get()](auto /*kind*/, auto /*payload*/) { listener->heard(); });
-    stream_.async_read(input_, Done([this, user](ErrorCode error, std::size_t /*size*/) {
-                         if (error) return user->failed(reason_for(error));
-                         // Swapped out, since the user may begin the next read.
-                         const beast::flat_buffer message = std::move(input_);
-                         user->received({static_cast<const char*>(message.data().data()), message.size()},
-                                        stream_.got_text(), {});
-                       }));
+    websocket_.control_callback([listener = user.get()](auto /*kind*/, auto /*payload*/) { listener->heard(); });
+    websocket_.async_read(input_, Done([this, user](ErrorCode error, std::size_t /*size*/) {
+                            if (error) return user->failed(reason_for(error));
+                            // Swapped out, since the user may begin the next read.
+                            const beast::flat_buffer message = std::move(input_);
+                            user->received({static_cast<const char*>(message.data().data()), message.size()},
+                                           websocket_.got_text(), {});
+                          }));
   }
 
   void write(User user, const std::list<Outgoing>& frames) override { write_from(user, frames.begin(), frames.end()); }
 
-  void say_goodbye(User user, std::string_view reason) override {
+  void shut_down(User user, std::string_view reason) override {
     // The protocol allows a short reason in UTF-8. Any other is left out.
     const bool fits = reason.size() <= 120 && std::ranges::all_of(reason, [](char c) { return c >= ' ' && c <= '~'; });
-    stream_.async_close({beast::websocket::close_code::normal, fits ? std::string(reason) : std::string()},
-                        Done([user](ErrorCode /*error*/, std::size_t /*size*/) { user->failed("closed"); }));
+    websocket_.async_close({beast::websocket::close_code::normal, fits ? std::string(reason) : std::string()},
+                           Done([user](ErrorCode /*error*/, std::size_t /*size*/) { user->failed("closed"); }));
   }
 
-  void close() override { wire_->close(); }
+  void close() override { stream_->close(); }
 
  private:
   using Request = beast::http::request_parser<beast::http::empty_body>;
@@ -76,13 +77,13 @@ class BeastWebSocket final : public WebSocket {
   /// Browsers send every cookie of the host.
   static constexpr std::uint32_t longest_request = 32 * 1024;
 
-  Done shaken(Shaken done) {
+  Done shaken(OnHandshake done) {
     return [this, done = std::move(done)](ErrorCode error, std::size_t /*size*/) {
-      done(error ? "the WebSocket handshake failed: " + wire_->explain(error) : "");
+      done(error ? "the WebSocket handshake failed: " + stream_->explain(error) : "");
     };
   }
 
-  void answer(const Request::value_type& request, const Site& site, const Shaken& done) {
+  void answer(const Request::value_type& request, const Site& site, const OnHandshake& done) {
     if (beast::websocket::is_upgrade(request)) {
       const auto origin = request[beast::http::field::origin];
       const auto matches = [&](const std::string& allowed) { return beast::iequals(allowed, origin); };
@@ -90,7 +91,7 @@ class BeastWebSocket final : public WebSocket {
         return refuse("403 Forbidden", done);
       if (input_.size() != 0) return refuse("400 Bad Request", done);  // a client must wait for the answer
       input_.shrink_to_fit();
-      return stream_.async_accept(request, shaken(done));
+      return websocket_.async_accept(request, shaken(done));
     }
     const auto path = request.target().substr(0, request.target().find('?'));
     const bool head = request.method() == beast::http::verb::head;
@@ -100,40 +101,41 @@ class BeastWebSocket final : public WebSocket {
     respond("200 OK", "text/html", *site.page, head, done);
   }
 
-  void refuse(std::string_view status, const Shaken& done) {
+  void refuse(std::string_view status, const OnHandshake& done) {
     respond(status, "text/plain", fmt::format("{}\n", status), false, done);
   }
 
-  void respond(std::string_view status, std::string_view type, std::string_view body, bool head, const Shaken& done) {
+  void respond(std::string_view status, std::string_view type, std::string_view body, bool head,
+               const OnHandshake& done) {
     const auto response = std::make_shared<const std::string>(fmt::format(
         "HTTP/1.1 {}\r\nContent-Type: {}; charset=utf-8\r\nContent-Length: {}\r\nCache-Control: no-cache\r\n"
         "X-Content-Type-Options: nosniff\r\nConnection: close\r\n\r\n{}",
         status, type, body.size(), head ? "" : body));
     const std::string outcome = status.starts_with("200") ? std::string(page_served) : fmt::format("HTTP {}", status);
-    wire_->write_all(
+    stream_->write_all(
         {asio::buffer(*response)}, [this, response, outcome, done](ErrorCode /*error*/, std::size_t /*size*/) {
-          wire_->say_goodbye([outcome, done](ErrorCode /*error*/, std::size_t /*size*/) { done(outcome); });
+          stream_->shut_down([outcome, done](ErrorCode /*error*/, std::size_t /*size*/) { done(outcome); });
         });
   }
 
   void write_from(const User& user, Frames next, Frames end) {
-    stream_.text(next->text);
-    stream_.async_write(asio::const_buffer(asio::buffer(*next->body)),
-                        Done([=, this](ErrorCode error, std::size_t /*size*/) {
-                          if (error) return user->failed(reason_for(error));
-                          std::next(next) == end ? user->written() : write_from(user, std::next(next), end);
-                        }));
+    websocket_.text(next->text);
+    websocket_.async_write(asio::const_buffer(asio::buffer(*next->body)),
+                           Done([=, this](ErrorCode error, std::size_t /*size*/) {
+                             if (error) return user->failed(reason_for(error));
+                             std::next(next) == end ? user->written() : write_from(user, std::next(next), end);
+                           }));
   }
 
   [[nodiscard]] std::string reason_for(ErrorCode error) const {
     if (error == beast::websocket::error::closed || error == asio::error::operation_aborted) return "peer_closed";
     if (error == beast::websocket::error::message_too_big) return "frame_too_large";
     if (error == beast::websocket::condition::protocol_violation) return "bad_frame";
-    return wire_->reason_for(error);
+    return stream_->reason_for(error);
   }
 
-  std::unique_ptr<Wire> wire_;
-  beast::websocket::stream<Wire&, false> stream_;
+  std::unique_ptr<Stream> stream_;
+  beast::websocket::stream<Stream&, false> websocket_;
   beast::flat_buffer input_;
 };
 
@@ -141,8 +143,8 @@ class BeastWebSocket final : public WebSocket {
 
 bool is_utf8(std::string_view text) { return beast::websocket::detail::check_utf8(text.data(), text.size()); }
 
-std::unique_ptr<WebSocket> WebSocket::make(std::unique_ptr<Wire> wire, std::size_t max_frame) {
-  return std::make_unique<BeastWebSocket>(std::move(wire), max_frame);
+std::unique_ptr<WebSocket> WebSocket::make(std::unique_ptr<Stream> stream, std::size_t max_frame) {
+  return std::make_unique<BeastWebSocket>(std::move(stream), max_frame);
 }
 
 }  // namespace molt::host::net

@@ -19,16 +19,16 @@ bool is_utf8(std::string_view text);
 class WebSocket : public Transport {
  public:
   /// Gets why no WebSocket came of it, or nothing. It must keep the transport alive.
-  using Shaken = std::function<void(const std::string& failure)>;
+  using OnHandshake = std::function<void(const std::string& failure)>;
 
   /// The one such reason that is no fault.
   static constexpr std::string_view page_served = "it asked for the page";
 
-  static std::unique_ptr<WebSocket> make(std::unique_ptr<Wire> wire, std::size_t max_frame);
+  static std::unique_ptr<WebSocket> make(std::unique_ptr<Stream> stream, std::size_t max_frame);
 
   /// Sets `path` to what the client asked for.
-  virtual void accept(Site site, std::string& path, Shaken done) = 0;
-  virtual void connect(const std::string& host, const std::string& path, Shaken done) = 0;
+  virtual void accept(Site site, std::string& path, OnHandshake done) = 0;
+  virtual void connect(const std::string& host, const std::string& path, OnHandshake done) = 0;
 };
 
 }  // namespace molt::host::net

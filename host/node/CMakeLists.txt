@@ -1,3 +1,2 @@
-find_library(MOLT_CIVETWEB civetweb REQUIRED)
 find_library(MOLT_PROMETHEUS prometheus-cpp-core REQUIRED)
-molt_host_part(node nlohmann_json::nlohmann_json ${MOLT_CIVETWEB} ${MOLT_PROMETHEUS})
+molt_host_part(node nlohmann_json::nlohmann_json ${MOLT_PROMETHEUS})

@@ -10,6 +10,7 @@
 
 #include "core/core.hpp"
 #include "node/stack.hpp"
+#include "sched/scheduler.hpp"
 
 namespace molt::host {
 namespace {
@@ -43,12 +44,12 @@ void report_crash(int signal, siginfo_t* info, void* /*context*/) {
   };
   say("molt has crashed: SIG{} at address {}\n", sigabbrev_np(signal), info->si_code > 0 ? info->si_addr : nullptr);
   const Scheduler::Worker* worker = Scheduler::this_worker();
-  Context* service = worker != nullptr ? worker->running.load() : Context::offloading;
+  Service* service = worker != nullptr ? static_cast<Service*>(worker->running.load()) : Service::offloading;
   if (service != nullptr && service->generation()) {
     const Generation& code = *service->generation().shared();
-    const char* message = worker != nullptr ? code.message_name(service->handling()) : "an offloaded job";
+    const char* message = worker != nullptr ? code.message_name(service->stats().handling.get()) : "an offloaded job";
     std::array<char, 129> name{};
-    service->core().names().copy_first_of(service->id(), name);
+    service->core().names.copy_first_of(service->id(), name);
     say("service: {} :{:x}.{:x}\nmessage: {}\nmodule: {} generation {}\nbuild id: {}\n", name.data(),
         service->address().node, service->id(),
         message != nullptr ? message : "none (a coroutine or a lifecycle function)", code.module, code.number,

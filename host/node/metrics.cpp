@@ -1,6 +1,5 @@
 #include "node/metrics.hpp"
 
-#include <civetweb.h>
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
@@ -57,7 +56,7 @@ void add_tally(Page& page, const std::string& prefix, const Tally& tally, const 
   page.add(prefix + "busy_seconds_total", "Time in handlers, by sampling.", real(tally.busy) / 1e9, labels);
 }
 
-void add_services(Page& page, Core& core) {
+void add_services(Page& page, const Census& census, const Names& names) {
   struct Module {
     std::uint64_t services = 0;
     std::uint64_t depth = 0;
@@ -65,12 +64,12 @@ void add_services(Page& page, Core& core) {
     std::uint64_t timers = 0;
   };
   std::map<std::string, Module> modules;
-  const auto [services, tallies] = core.census();
+  const auto [services, tallies] = census.take();
   for (std::size_t named = 0; const Snapshot& service : services) {
     Module& module = modules[service.generation->module];
     module = {module.services + 1, module.depth + service.depth, module.calls + service.calls,
               module.timers + service.timers};
-    const std::string name = named < most_named_services ? core.names().first_of(service.id) : "";
+    const std::string name = named < most_named_services ? names.first_of(service.id) : "";
     if (name.empty()) continue;
     ++named;
     const Page::Labels labels{{"module", service.generation->module}, {"service", name}};
@@ -88,9 +87,9 @@ void add_services(Page& page, Core& core) {
 }
 
 std::string metrics_page(Node& node) {
-  Core& core = node.core();
+  const Core& core = node.core();
   Page page;
-  add_services(page, core);
+  add_services(page, core.census, core.names);
   for (const GenerationInfo& each : node.loader().generations()) {
     if (each.status == "current")
       page.add("molt_module_generation", "The generation that new services get.", each.number,
@@ -98,17 +97,18 @@ std::string metrics_page(Node& node) {
   }
   for (const molt_status status :
        {MOLT_NO_SERVICE, MOLT_SERVICE_EXITED, MOLT_MAILBOX_FULL, MOLT_TOO_LARGE, MOLT_UNREACHABLE}) {
-    page.add("molt_undelivered_total", "Requests that were not queued.", real(core.refusals(status)),
+    page.add("molt_undelivered_total", "Requests that were not queued.", real(core.router.refusals(status)),
              {{"code", molt_status_code(status)}});
   }
-  page.add("molt_late_replies_total", "Replies that came after their call had ended.", real(core.late_replies()));
-  page.add("molt_dropped_log_lines_total", "Lines that the logger had no room for.", real(core.log().dropped()));
+  page.add("molt_late_replies_total", "Replies that came after their call had ended.",
+           real(core.router.late_replies()));
+  page.add("molt_dropped_log_lines_total", "Lines that the logger had no room for.", real(core.log.dropped()));
   page.add("molt_stalls_total", "Handlers that ran past stall_after.", real(node.monitor().stalls()));
-  page.add("molt_workers", "Worker threads.", core.options().workers);
+  page.add("molt_workers", "Worker threads.", core.options.workers);
   for (const std::unique_ptr<Feature>& feature : node.features()) {
     for (const Feature::Measure& measure : feature->measures()) page.add(measure.name, measure.help, measure.value);
   }
-  for (const auto& [name, metric] : core.series().all()) {
+  for (const auto& [name, metric] : core.series.all()) {
     for (const auto& [labels, value] : metric.values) {
       page.add(name, "Set by a service.", value, {{"module", labels.first}, {"service", labels.second}},
                metric.is_counter);
@@ -117,53 +117,26 @@ std::string metrics_page(Node& node) {
   return page.text();
 }
 
-std::pair<int, std::string> answer_http(Node& node, std::string_view method, std::string_view path) {
-  if (method != "GET" && method != "HEAD") return {405, "only GET is allowed\n"};
+net::TextServer::Page answer_http(Node& node, std::string_view path) {
   if (path == "/metrics") return {200, metrics_page(node)};
-  if (path == "/healthz")
-    return node.monitor().every_worker_is_stalled() ? std::pair(503, "every worker is stalled\n")
-                                                    : std::pair(200, "ok\n");
-  if (path == "/readyz") return node.ready() ? std::pair(200, "ready\n") : std::pair(503, "not ready\n");
+  if (path == "/healthz") {
+    if (node.monitor().every_worker_is_stalled()) return {503, "every worker is stalled\n"};
+    return {200, "ok\n"};
+  }
+  if (path == "/readyz") {
+    if (!node.ready()) return {503, "not ready\n"};
+    return {200, "ready\n"};
+  }
   return {404, "there are /metrics, /healthz and /readyz\n"};
 }
 
 }  // namespace
 
-MetricsServer::MetricsServer(Node& node, const std::string& address) : node_(node) {
-  // Civetweb takes a port alone to mean every interface.
-  const std::size_t colon = address.rfind(':');
-  const bool has_host = colon != std::string::npos && colon > 0 && !address.starts_with("localhost:");
-  const std::string port = has_host ? address : "127.0.0.1:" + address.substr(colon + 1);
-  std::array options{"listening_ports",
-                     port.c_str(),
-                     "num_threads",
-                     "4",
-                     "request_timeout_ms",
-                     "5000",
-                     static_cast<const char*>(nullptr)};
-  mg_callbacks callbacks{};
-  callbacks.begin_request = [](mg_connection* connection) {
-    const mg_request_info& request = *mg_get_request_info(connection);
-    const std::string_view method = request.request_method;
-    const auto [status, body] = answer_http(static_cast<MetricsServer*>(request.user_data)->node_, method,
-                                            request.local_uri != nullptr ? request.local_uri : "");
-    const std::string response = fmt::format(
-        "HTTP/1.1 {} {}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\nContent-Length: {}\r\nConnection: "
-        "close\r\n\r\n{}",
-        status, mg_get_response_code_text(connection, status), body.size(), method == "HEAD" ? "" : body);
-    mg_write(connection, response.data(), response.size());
-    return status;
-  };
-  std::array<char, 256> cause{};
-  callbacks.log_message = [](const mg_connection* /*connection*/, const char* /*message*/) { return 1; };
-  mg_init_data setup{&callbacks, this, options.data()};
-  mg_error_data error{nullptr, cause.data(), cause.size()};
-  server_ = mg_start2(&setup, &error);
-  if (server_ == nullptr)
-    throw std::runtime_error(fmt::format(
-        "cannot serve metrics on {}: it is in use, or not an address of this machine ({})", address, cause.data()));
+std::unique_ptr<net::TextServer> serve_metrics(Node& node, const std::string& address) try {
+  return std::make_unique<net::TextServer>(address, "text/plain; version=0.0.4; charset=utf-8",
+                                           std::bind_front(answer_http, std::ref(node)));
+} catch (const std::exception& error) {
+  throw std::runtime_error(fmt::format("cannot serve metrics on {}: {}", address, error.what()));
 }
-
-MetricsServer::~MetricsServer() { mg_stop(server_); }
 
 }  // namespace molt::host

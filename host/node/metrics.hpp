@@ -1,25 +1,12 @@
 #pragma once
 
-#include <string>
-
-struct mg_context;
+#include "net/text_server.hpp"
 
 namespace molt::host {
 
 class Node;
 
-/// HTTP /metrics, /healthz and /readyz. It has threads of its own, so it answers with every worker stuck.
-class MetricsServer {
- public:
-  /// Throws if it cannot listen.
-  MetricsServer(Node& node, const std::string& address);
-  MetricsServer(const MetricsServer&) = delete;
-  MetricsServer& operator=(const MetricsServer&) = delete;
-  ~MetricsServer();
-
- private:
-  Node& node_;
-  mg_context* server_ = nullptr;
-};
+/// Serves /metrics, /healthz and /readyz, also with every worker stuck. Throws if it cannot listen.
+std::unique_ptr<net::TextServer> serve_metrics(Node& node, const std::string& address);
 
 }  // namespace molt::host

@@ -1,17 +1,17 @@
 #include "node/node.hpp"
 
 #include <csignal>
+#include <random>
 
 #include "admin/server.hpp"
 #include "admin/standard_commands.hpp"
-#include "node/crash.hpp"
-#include "node/features.hpp"
+#include "blobs/feature.hpp"
+#include "cluster/feature.hpp"
+#include "net/feature.hpp"
 #include "node/metrics.hpp"
-#include "node/monitor.hpp"
 #include "node/supervisor.hpp"
 #include "node/watcher.hpp"
 #include "schema/json.hpp"
-#include "timer/ticker.hpp"
 
 namespace molt::host {
 namespace {
@@ -34,13 +34,14 @@ Flat flat_settings(const Settings& settings, std::initializer_list<const char*> 
 
 CoreOptions core_options(const Settings& settings) {
   const NodeSettings& node = settings.node;
-  CoreOptions options{node.name,
-                      node.workers.value_or(1),
-                      node.offload_threads,
-                      node.call_timeout.count(),
-                      node.max_message,
-                      policy_of(node),
-                      {}};
+  std::random_device entropy;
+  CoreOptions options{.node_id = std::uniform_int_distribution<std::uint64_t>(std::uint64_t{1} << 60U)(entropy),
+                      .node_name = node.name,
+                      .workers = node.workers.value_or(1),
+                      .tick = node.tick.count(),
+                      .call_timeout = node.call_timeout.count(),
+                      .max_message = node.max_message,
+                      .policy = policy_of(node)};
   // Not [admin] or [cluster], which hold secrets.
   for (const auto& [key, value] : flat_settings(settings, {"node", "settings"}))
     options.settings[key] = encode_json(value, {.kind = "any"}, Source::command);
@@ -64,51 +65,67 @@ std::vector<std::string> keys_needing_restart(const Settings& running, const Set
 
 Node::Node(NodeFile file)
     : file_(std::move(file)),
-      core_(std::make_unique<Core>(core_options(settings()))),
-      run_dir_(settings().node.run_dir, core_->node_id()),
-      ticker_(std::make_unique<Ticker>(*core_, settings().node.tick.count())),
-      loader_(std::make_unique<Loader>(*core_, file_.module_folders(), run_dir_.copies())),
-      commands_(core_->log()),
+      driver_(settings().node.workers.value_or(1), settings().node.offload_threads),
+      core_(std::make_unique<Core>(core_options(settings()), clock_, driver_)),
+      run_dir_(settings().node.run_dir, core_->options.node_id),
+      loader_(file_.module_folders(), run_dir_.copies(), std::make_unique<ThreadPool>("molt-loader", 2, 1'000'000),
+              core_->message_names, core_->log),
+      commands_(core_->log),
       file_level_(settings().log) {
   std::signal(SIGPIPE, SIG_IGN);  // a peer that has gone is an error of that write, not the end of the process
-  core_->log().set_level(settings().log);
-  supervisor_ =
-      std::make_unique<Supervisor>(*core_, settings().node, [this](const std::string& why) { request_stop(why); });
-  add_service_commands(commands_, *core_, *loader_);
-  add_module_commands(commands_, *core_, *loader_);
+  Core& core = *core_;
+  core.log.set_level(settings().log);
+  core.launcher.set_modules(loader_);
+  supervisor_ = std::make_unique<Supervisor>(core.launcher, core.jobs, core.names, core.log, settings().node,
+                                             [this](const std::string& why) { request_stop(why); });
+  add_service_commands(commands_, core, loader_);
+  add_module_commands(commands_, core.router, loader_, upgrader_);
   add_commands();
-  features_ = make_features({*core_, *loader_, commands_, settings()});
-  core_->start(*ticker_, *loader_, prepare_thread_for_crash);
-  monitor_ = std::make_unique<Monitor>(*core_, settings().node.stall_after.count());
+  add_features();
+  monitor_ = std::make_unique<Monitor>(driver_.scheduler(), core.services, core.router, core.message_names, core.log,
+                                       settings().node.stall_after.count());
 }
 
 Node::~Node() {
   supervisor_->retire();
   metrics_.reset();
   watcher_.reset();
-  loader_->stop();
-  core_->end_services();
+  loader_.stop();
+  core_->launcher.kill_all();
   admin_.reset();
   monitor_.reset();
-  core_->stop();
+  driver_.stop();
   while (!features_.empty()) features_.pop_back();  // first: another node's command may still be running
   supervisor_.reset();
 }
 
+void Node::add_features() {
+  Core& core = *core_;
+  features_.push_back(make_net(core.extensions, core.router, core.log, commands_));
+  features_.push_back(make_blobs(core.extensions, core.router));
+  // Last, since it wraps the commands that name a service.
+  if (const std::optional<ClusterSettings>& cluster = settings().cluster) {
+    features_.push_back(
+        make_cluster({core.router, core.log, core.services, core.extensions, loader_, commands_}, *cluster));
+  } else {
+    add_cluster_refusals(commands_);
+  }
+}
+
 void Node::start() {
-  admin_ = std::make_unique<AdminServer>(commands_, core_->log(), settings().admin);
-  if (!settings().metrics.listen.empty()) metrics_ = std::make_unique<MetricsServer>(*this, settings().metrics.listen);
+  admin_ = std::make_unique<AdminServer>(commands_, core_->log, settings().admin);
+  if (!settings().metrics.listen.empty()) metrics_ = serve_metrics(*this, settings().metrics.listen);
   // Before any module is loaded, so that no change to one is missed.
   if (settings().node.watch != Watch::off)
-    watcher_ = std::make_unique<Watcher>(*core_, *loader_, settings().node.watch);
+    watcher_ = std::make_unique<Watcher>(loader_, upgrader_, core_->log, settings().node.watch);
   const std::vector<ServiceSettings> services =
-      file_.services([&](const std::string& module) { return loader_->ensure_loaded(module)->schema.config; });
+      file_.services([&](const std::string& module) { return loader_.ensure_loaded(module)->schema.config; });
   supervisor_->start({services.front()}, stopping_);
   for (const std::unique_ptr<Feature>& feature : features_) feature->start();
   supervisor_->start({services.begin() + 1, services.end()}, stopping_);
   started_ = true;
-  core_->log()(Level::info, "node {} is ready, with {} workers; admin at {}", settings().node.name,
-               core_->options().workers, settings().admin.socket);
+  core_->log(Level::info, "node {} is ready, with {} workers; admin at {}", settings().node.name,
+             core_->options.workers, settings().admin.socket);
 }
 
 bool Node::ready() const { return started_ && !stopping_ && supervisor_->all_running(); }
@@ -129,17 +146,20 @@ std::string Node::wait() {
 Stopped Node::shut_down() {
   const Nanos deadline = later(read_clock(CLOCK_MONOTONIC), settings().node.shutdown_timeout.count());
   request_stop();
-  if (const std::string failure = wait(); !failure.empty())
-    core_->log()(Level::error, "stopping the node: {}", failure);
+  if (const std::string failure = wait(); !failure.empty()) core_->log(Level::error, "stopping the node: {}", failure);
   for (const std::unique_ptr<Feature>& feature : features_) feature->stop_accepting();
-  Stopped stopped = stop_in_order(*core_, supervisor_->retire(), deadline);
+  Stopped stopped =
+      Shutdown(core_->services, core_->router, core_->launcher, *monitor_, deadline).run(supervisor_->retire());
   const std::string failure = stopped.failure();
-  failure.empty() ? core_->log()(Level::info, "node {} has stopped", settings().node.name)
-                  : core_->log()(Level::error, "{}", failure);
+  if (failure.empty()) {
+    core_->log(Level::info, "node {} has stopped", settings().node.name);
+  } else {
+    core_->log(Level::error, "{}", failure);
+  }
   // The log is worth a moment past the deadline.
-  const Nanos log_deadline = std::max(deadline, read_clock(CLOCK_MONOTONIC) + nanos(std::chrono::milliseconds(500)));
-  const Stopped logger = stop_together(*core_, {core_->names().find("logger")}, log_deadline);
-  if (stopped.late.empty()) stopped.late = logger.late;
+  const Nanos time_for_log = std::max(deadline - clock_.steady(), nanos(std::chrono::milliseconds(500)));
+  if (!core_->launcher.end_and_wait(core_->names.find("logger"), true, time_for_log) && stopped.late.empty())
+    stopped.late.emplace_back("logger");
   return stopped;
 }
 
@@ -151,7 +171,11 @@ void Node::add_commands() {
                    return Json("pong");
                  }});
   commands_.add({"shutdown", "Stop the node in order",
-                 [this](const Request&) { return request_stop(), Json("shutting down"); }, true});
+                 [this](const Request&) {
+                   request_stop();
+                   return Json("shutting down");
+                 },
+                 true});
   commands_.add({"apply [--dry-run]", "Reread the node's file, and make the services match it",
                  [this](const Request& request) { return apply(request); }, true});
 }
@@ -161,12 +185,12 @@ Json Node::apply(const Request& request) {
   const bool dry_run = request.has("--dry-run");
   const NodeFile file(file_.path());
   const std::vector<ServiceSettings> services =
-      file.services([&](const std::string& module) { return loader_->ensure_loaded(module)->schema.config; });
+      file.services([&](const std::string& module) { return loader_.ensure_loaded(module)->schema.config; });
 
   std::vector<Supervisor::Step> steps = supervisor_->apply(services, dry_run);
   if (const Level level = file.settings().log; level != file_level_) {
     steps.push_back({"logger", "set the log level", {}});
-    if (!dry_run) core_->log().set_level(file_level_ = level);
+    if (!dry_run) core_->log.set_level(file_level_ = level);
   }
   Json result{{"summary", ""},
               {"changes", Json::array()},

@@ -5,16 +5,17 @@
 #include "core/core.hpp"
 #include "core/feature.hpp"
 #include "loader/loader.hpp"
+#include "net/text_server.hpp"
 #include "node/run_dir.hpp"
 #include "node/shutdown.hpp"
+#include "node/thread_driver.hpp"
+#include "timer/ticker.hpp"
+#include "upgrade/upgrade.hpp"
 
 namespace molt::host {
 
 class AdminServer;
-class MetricsServer;
-class Monitor;
 class Supervisor;
-class Ticker;
 class Watcher;
 
 /// One node, with all that it owns. A process may hold several.
@@ -40,7 +41,8 @@ class Node {
   [[nodiscard]] bool ready() const;
 
   Core& core() noexcept { return *core_; }
-  Loader& loader() noexcept { return *loader_; }
+  Loader& loader() noexcept { return loader_; }
+  Upgrader& upgrader() noexcept { return upgrader_; }
   [[nodiscard]] const Commands& commands() const noexcept { return commands_; }
   [[nodiscard]] const Settings& settings() const noexcept { return file_.settings(); }
   [[nodiscard]] const Monitor& monitor() const noexcept { return *monitor_; }
@@ -48,21 +50,25 @@ class Node {
   [[nodiscard]] const std::vector<std::unique_ptr<Feature>>& features() const noexcept { return features_; }
 
  private:
+  void add_features();
   void add_commands();
   Json apply(const Request& request);
 
   const NodeFile file_;
+  const SystemClock clock_;
+  ThreadDriver driver_;
   const std::unique_ptr<Core> core_;
   const RunDir run_dir_;
-  const std::unique_ptr<Ticker> ticker_;
-  const std::unique_ptr<Loader> loader_;
+  const Ticker ticker_{core_->timers};
+  Loader loader_;
+  Upgrader upgrader_{loader_, core_->services, core_->router, core_->jobs, core_->log};
   Commands commands_;
   std::vector<std::unique_ptr<Feature>> features_;
   std::unique_ptr<Supervisor> supervisor_;
   std::unique_ptr<Monitor> monitor_;
   std::unique_ptr<Watcher> watcher_;
   std::unique_ptr<AdminServer> admin_;
-  std::unique_ptr<MetricsServer> metrics_;
+  std::unique_ptr<net::TextServer> metrics_;
 
   std::atomic<bool> started_{false};
   std::atomic<bool> stopping_{false};

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 
 namespace molt::host {
 

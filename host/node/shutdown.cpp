@@ -4,14 +4,17 @@
 #include <ranges>
 #include <unordered_set>
 
-#include "core/core.hpp"
-
 namespace molt::host {
 namespace {
 
 /// A module with more services than this has them stop together, where its oldest would: a thousand agents that
 /// each save in turn would not be done by the deadline.
 constexpr std::size_t most_in_turn = 32;
+/// Of those, how many may be waiting on calls, or for their turn, before more are asked to stop.
+constexpr std::size_t most_calling = 256;
+constexpr Nanos review_interval = nanos(std::chrono::milliseconds(10));
+
+Nanos now() { return read_clock(CLOCK_MONOTONIC); }
 
 /// Who is to stop next, of those with the lowest rank. `services` are oldest first.
 std::vector<std::vector<ServiceId>> plan(const std::vector<Snapshot>& services, Rank rank) {
@@ -39,65 +42,126 @@ std::string Stopped::failure() const {
   return fmt::format("{}{} did not stop in time", fmt::join(late | std::views::take(10), ", "), more);
 }
 
-Stopped stop_together(Core& core, const std::vector<ServiceId>& services, Nanos deadline) {
-  struct Shared {
-    std::mutex mutex;
-    std::condition_variable changed;
-    std::unordered_set<ServiceId> running;
-    std::vector<std::string> failures;
-  };
-  const auto shared = std::make_shared<Shared>();
-  shared->running.insert(services.begin(), services.end());
-  for (const ServiceId id : services) {
-    core.run_on(id, [shared, id](Context* service) {
-      const auto ended = [shared, id,
-                          module = service != nullptr ? service->generation()->module : ""](const Ending& ending) {
-        const std::lock_guard guard(shared->mutex);
-        if (!ending.failure.empty())
-          shared->failures.push_back(
-              fmt::format("{}: {}", ending.names.empty() ? module : ending.names.front(), ending.failure));
-        if (shared->running.erase(id); shared->running.empty()) shared->changed.notify_one();
-      };
-      if (service == nullptr) return ended({});
-      service->when_ended(ended);
-      service->stop({});
-    });
+/// Shared with the services' last turns, which may come after the shutdown has given up.
+struct Shutdown::Progress {
+  void ended(ServiceId id, std::string failure) {
+    const std::lock_guard guard(mutex);
+    if (!failure.empty()) failures.emplace_back(id, std::move(failure));
+    left_behind.erase(id);
+    if (running.erase(id); running.size() - left_behind.size() <= wake_at) parker.unpark();
   }
-  std::unique_lock lock(shared->mutex);
-  shared->changed.wait_until(lock, std::chrono::steady_clock::time_point(std::chrono::nanoseconds(deadline)),
-                             [&] { return shared->running.empty(); });
-  Stopped stopped{.failures = shared->failures};
-  const std::unordered_set<ServiceId> late = shared->running;
+
+  /// Until no more than `count` are running that have not been left behind, or that time.
+  void wait_for(std::size_t count, Nanos until) {
+    std::unique_lock lock(mutex);
+    wake_at = count;
+    parker.try_park();
+    if (running.size() - left_behind.size() <= count) return;
+    lock.unlock();
+    parker.park(until);
+  }
+
+  std::mutex mutex;
+  Parker parker;
+  std::unordered_set<ServiceId> running;
+  std::unordered_set<ServiceId> left_behind;
+  std::size_t wake_at = 0;
+  std::vector<std::pair<ServiceId, std::string>> failures;
+};
+
+Stopped Shutdown::run(const std::vector<ServiceId>& configured) {
+  progress_ = std::make_shared<Progress>();
+  stop_unlisted();
+  const ServiceId logger = router_.resolve("logger");
+  for (auto id = configured.rbegin(); id != configured.rend(); ++id) {
+    if (*id != logger) stop_together({*id});
+  }
+  stop_unlisted();
+
+  // What a stuck handler is doing may still be worth finishing.
+  std::unique_lock lock(progress_->mutex);
+  progress_->left_behind.clear();
   lock.unlock();
-  for (const ServiceId id : late) stopped.late.push_back(core.label(id));
+  progress_->wait_for(0, deadline_);
+
+  lock.lock();
+  const std::unordered_set<ServiceId> late = progress_->running;
+  const auto failures = progress_->failures;
+  lock.unlock();
+  Stopped stopped;
+  for (const ServiceId id : late) stopped.late.push_back(stuck_.contains(id) ? stuck_[id] : router_.label(id));
+  for (const auto& [id, failure] : failures)
+    stopped.failures.push_back(stuck_.contains(id) ? stuck_[id] + " was stuck in a handler, and was killed" : failure);
   return stopped;
 }
 
-Stopped stop_in_order(Core& core, const std::vector<ServiceId>& configured, Nanos deadline) {
-  Stopped all;
-  const auto stop = [&](const std::vector<ServiceId>& group) {
-    if (!all.late.empty()) return;
-    Stopped stopped = stop_together(core, group, deadline);
-    all.late = std::move(stopped.late);
-    all.failures.insert(all.failures.end(), stopped.failures.begin(), stopped.failures.end());
-  };
-  // A service may launch others until it stops. A few rounds see those out, and the end of the node kills the rest.
-  const auto stop_unlisted = [&] {
-    for (int round = 0; round < 8; ++round) {
-      const std::vector<Snapshot> services = core.snapshots();
-      std::vector<std::vector<ServiceId>> groups = plan(services, Rank::launched);
-      std::ranges::move(plan(services, Rank::unique), std::back_inserter(groups));
-      if (groups.empty()) return;
-      std::ranges::for_each(groups, stop);
-    }
-  };
-  stop_unlisted();
-  const ServiceId logger = core.names().find("logger");
-  for (auto id = configured.rbegin(); id != configured.rend(); ++id) {
-    if (*id != logger) stop({*id});
+/// A service may launch others until it stops. A few rounds see those out, and the end of the node kills the rest.
+void Shutdown::stop_unlisted() {
+  for (int round = 0; round < 8; ++round) {
+    std::vector<Snapshot> services = services_.snapshots();
+    std::erase_if(services, [&](const Snapshot& service) { return stuck_.contains(service.id); });
+    std::vector<std::vector<ServiceId>> groups = plan(services, Rank::launched);
+    std::ranges::move(plan(services, Rank::unique), std::back_inserter(groups));
+    if (groups.empty()) return;
+    for (const std::vector<ServiceId>& group : groups) stop_together(group);
   }
-  stop_unlisted();
-  return all;
+}
+
+void Shutdown::stop_together(const std::vector<ServiceId>& group) {
+  const Nanos began = now();
+  std::size_t asked = 0;
+  while (now() < deadline_ && (asked < group.size() || !stopping_.empty())) {
+    // However slow their calls are, all have been asked when half of the time is gone.
+    const double share = 2 * static_cast<double>(now() - began) / static_cast<double>(deadline_ - began);
+    const auto on_schedule = static_cast<std::size_t>(share * static_cast<double>(group.size()));
+    const std::size_t room = most_calling - std::min(count_calling(), most_calling);
+    for (const std::size_t end = std::min(std::max(asked + room, on_schedule), group.size()); asked < end; ++asked)
+      ask_to_stop(group[asked]);
+    const std::size_t enough = asked < group.size() ? most_calling / 2 : 0;
+    progress_->wait_for(enough, std::min(now() + review_interval, deadline_));
+    review_stopping();
+  }
+}
+
+void Shutdown::ask_to_stop(ServiceId id) {
+  stopping_[id] = {now(), std::min(launcher_.stop_timeout(id), (deadline_ - now()) / 2)};
+  {
+    const std::lock_guard guard(progress_->mutex);
+    progress_->running.insert(id);
+  }
+  router_.run_on(id, [progress = progress_, id](Service* service) {
+    if (service == nullptr) return progress->ended(id, {});
+    service->when_ended([progress, id, module = service->generation()->module](const Ending& ending) {
+      const std::string& label = ending.names.empty() ? module : ending.names.front();
+      progress->ended(id, ending.failure.empty() ? "" : fmt::format("{}: {}", label, ending.failure));
+    });
+    service->stop({});
+  });
+}
+
+void Shutdown::review_stopping() {
+  {
+    const std::lock_guard guard(progress_->mutex);
+    std::erase_if(stopping_, [&](const auto& entry) { return !progress_->running.contains(entry.first); });
+  }
+  std::erase_if(stopping_, [&, time = now()](const auto& entry) {
+    const auto& [id, stopping] = entry;
+    if (time - stopping.since < stopping.patience) return false;
+    // One that has ended is still running only while an offloaded job of its own is.
+    if (services_.exists(id) && monitor_.time_in_handler(id) < stopping.patience) return false;
+    stuck_[id] = router_.label(id);
+    launcher_.kill(id);  // so that the others' calls to it fail at once
+    const std::lock_guard guard(progress_->mutex);
+    if (progress_->running.contains(id)) progress_->left_behind.insert(id);
+    return true;
+  });
+}
+
+std::size_t Shutdown::count_calling() const {
+  return static_cast<std::size_t>(std::ranges::count_if(stopping_, [&](const auto& entry) {
+    const std::optional<Snapshot> service = services_.snapshot(entry.first);
+    return service && (service->calls > 0 || service->phase < Phase::draining);
+  }));
 }
 
 }  // namespace molt::host

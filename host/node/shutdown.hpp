@@ -1,14 +1,17 @@
+// Stops a node's services in order: launched ones and then unique ones, newest first, and then the configured ones in
+// reverse.
+//
+// The many services of one module stop together, but only so many at a time may be waiting on calls: otherwise their
+// saves would queue at the store until they timed out. A service that is stuck in a handler is killed and left behind,
+// so that those after it still get their stop().
 #pragma once
 
-#include <string>
-#include <vector>
+#include <unordered_map>
 
-#include "core/clock.hpp"
-#include "core/message.hpp"
+#include "core/launcher.hpp"
+#include "node/monitor.hpp"
 
 namespace molt::host {
-
-class Core;
 
 struct Stopped {
   /// Those that had not ended by the deadline.
@@ -20,10 +23,40 @@ struct Stopped {
   [[nodiscard]] std::string failure() const;
 };
 
-/// Asks them all to stop, and waits until they have. The deadline is on the steady clock.
-Stopped stop_together(Core& core, const std::vector<ServiceId>& services, Nanos deadline);
+class Shutdown {
+ public:
+  /// The deadline is on the steady clock.
+  Shutdown(const ServiceTable& services, Router& router, Launcher& launcher, const Monitor& monitor, Nanos deadline)
+      : services_(services), router_(router), launcher_(launcher), monitor_(monitor), deadline_(deadline) {}
 
-/// Stops launched services and then unique ones, newest first, and then `configured` in reverse. The logger is left.
-Stopped stop_in_order(Core& core, const std::vector<ServiceId>& configured, Nanos deadline);
+  /// Stops every service but the logger.
+  Stopped run(const std::vector<ServiceId>& configured);
+
+ private:
+  struct Progress;
+  struct Stopping {
+    Nanos since = 0;
+    /// How long it may be stuck for.
+    Nanos patience = 0;
+  };
+
+  void stop_unlisted();
+  void stop_together(const std::vector<ServiceId>& group);
+  void ask_to_stop(ServiceId id);
+  /// Forgets those that have ended or are stuck.
+  void review_stopping();
+  [[nodiscard]] std::size_t count_calling() const;
+
+  const ServiceTable& services_;
+  Router& router_;
+  Launcher& launcher_;
+  const Monitor& monitor_;
+  const Nanos deadline_;
+  std::shared_ptr<Progress> progress_;
+  /// Those of the current group that are still waited for.
+  std::unordered_map<ServiceId, Stopping> stopping_;
+  /// Those that have been left behind, with the labels that they had.
+  std::unordered_map<ServiceId, std::string> stuck_;
+};
 
 }  // namespace molt::host

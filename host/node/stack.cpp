@@ -13,7 +13,7 @@
 #include <span>
 #include <sstream>
 
-#include "core/child.hpp"
+#include "base/child.hpp"
 
 namespace molt::host {
 namespace {

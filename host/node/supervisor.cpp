@@ -1,8 +1,6 @@
 #include "node/supervisor.hpp"
 
 #include "config/node_file.hpp"
-#include "core/errand.hpp"
-#include "node/shutdown.hpp"
 #include "schema/words.hpp"
 
 namespace molt::host {
@@ -25,8 +23,15 @@ auto restart_keys(const ServiceSettings& s) {
 
 }  // namespace
 
-Supervisor::Supervisor(Core& core, NodeSettings node, std::function<void(const std::string&)> give_up)
-    : core_(core), node_(std::move(node)), give_up_(std::move(give_up)), thread_([this] { restart_when_due(); }) {}
+Supervisor::Supervisor(Launcher& launcher, Jobs& jobs, const Names& names, Log& log, NodeSettings node,
+                       std::function<void(const std::string&)> give_up)
+    : launcher_(launcher),
+      jobs_(jobs),
+      names_(names),
+      log_(log),
+      node_(std::move(node)),
+      give_up_(std::move(give_up)),
+      thread_([this] { restart_when_due(); }) {}
 
 Supervisor::~Supervisor() {
   retire();
@@ -52,8 +57,7 @@ Result<> Supervisor::launch(const EntryPtr& entry, bool restarting) {
   Launch wanted{service.module, entry->names, service.config.encoded(), Rank::configured,
                 std::make_shared<Policy>(policy_of(node_, service))};
   // A name that it had registered itself may have gone to another service meanwhile.
-  std::erase_if(wanted.names,
-                [&](const std::string& name) { return name == service.name || core_.names().find(name) != 0; });
+  std::erase_if(wanted.names, [&](const std::string& name) { return name == service.name || names_.find(name) != 0; });
   if (!service.name.empty()) wanted.names.insert(wanted.names.begin(), service.name);
   entry->restart_at.reset();
   lock.unlock();
@@ -64,10 +68,12 @@ Result<> Supervisor::launch(const EntryPtr& entry, bool restarting) {
     std::optional<Ending> early_end;
   };
   const auto life = std::make_shared<Life>();
-  const Result<Address> address = core_.launch_and_wait(std::move(wanted), [this, entry, life](const Ending& ending) {
-    const std::lock_guard guard(mutex_);
-    life->started ? ended(*entry, ending) : static_cast<void>(life->early_end = ending);
-  });
+  const Result<Address> address =
+      launcher_.launch_and_wait(std::move(wanted), [this, entry, life](const Ending& ending) {
+        const std::lock_guard guard(mutex_);
+        if (life->started) return ended(*entry, ending);
+        life->early_end = ending;
+      });
   lock.lock();
   if (!address) {
     if (restarting) ended(*entry, {std::string(address.error().text()), entry->names});
@@ -98,24 +104,32 @@ void Supervisor::ended(Entry& entry, const Ending& ending) {
   if (entry.restarts.size() >= service.restart_limit) {
     const std::string why = fmt::format("{}; giving up after {} restarts within {}", cause, entry.restarts.size(),
                                         duration_text(service.restart_window.count()));
-    return service.critical ? give_up_(why + ", and it is critical") : core_.log()(Level::error, "{}", why);
+    if (service.critical) return give_up_(why + ", and it is critical");
+    return log_(Level::error, "{}", why);
   }
   Nanos delay = service.restart_delay.count();
   for (std::size_t i = 0; i < entry.restarts.size() && delay > 0 && delay < longest_restart_delay; ++i)
     delay = std::min(2 * delay, longest_restart_delay);
-  core_.log()(Level::warn, "{}; restarting it in {}", cause, duration_text(delay));
+  log_(Level::warn, "{}; restarting it in {}", cause, duration_text(delay));
   entry.restarts.push_back(now);
   entry.restart_at = later(now, delay);
   wake_.notify_one();
 }
 
+std::string Supervisor::stop(ServiceId id, const std::string& label) {
+  const std::optional<std::string> failure =
+      launcher_.end_and_wait(id, true, later(launcher_.stop_timeout(id), nanos(std::chrono::seconds(1))));
+  if (!failure) return label + " did not stop in time";
+  return failure->empty() ? "" : fmt::format("{}: {}", label, *failure);
+}
+
 void Supervisor::restart_when_due() {
   pthread_setname_np(pthread_self(), "molt-supervisor");
-  const auto due_at = [](const EntryPtr& entry) { return entry->restart_at.value_or(INT64_MAX); };
+  const auto due_at = [](const EntryPtr& entry) { return entry->restart_at.value_or(never); };
   for (std::unique_lock lock(mutex_); !retired_;) {
     const EntryPtr next = entries_.empty() ? nullptr : *std::ranges::min_element(entries_, {}, due_at);
     if (!next || due_at(next) > read_clock(CLOCK_MONOTONIC)) {
-      wake_.wait_until(lock, std::chrono::steady_clock::time_point(nanoseconds(next ? due_at(next) : INT64_MAX)));
+      wake_.wait_until(lock, std::chrono::steady_clock::time_point(nanoseconds(next ? due_at(next) : never)));
       continue;
     }
     lock.unlock();
@@ -181,11 +195,7 @@ std::vector<Supervisor::Step> Supervisor::apply(const std::vector<ServiceSetting
     const ServiceId id = id_of(**entry);
     if (id == 0) continue;
     Step& step = steps.emplace_back(title((*entry)->settings), "stop");
-    if (!dry_run)
-      step.error = stop_together(core_, {id},
-                                 later(read_clock(CLOCK_MONOTONIC),
-                                       later(core_.stop_timeout(id), nanos(std::chrono::seconds(1)))))
-                       .failure();
+    if (!dry_run) step.error = stop(id, step.service);
   }
   for (std::size_t i = 0; i < services.size(); ++i) {
     if (std::optional<Step> step = update(listed[i], services[i], dry_run)) steps.push_back(std::move(*step));
@@ -209,9 +219,8 @@ std::optional<Supervisor::Step> Supervisor::update(const EntryPtr& entry, const 
   Result<> outcome;
   if (id != 0 && before.config != wanted.config) {
     try {
-      outcome = ask_service(core_, id, core_.options().call_timeout, [config = wanted.config](Context& service) {
-        return service.reconfigure(config.encoded());
-      });
+      outcome = jobs_.ask(id, node_.call_timeout.count(),
+                          [config = wanted.config](Service& service) { return service.reconfigure(config.encoded()); });
     } catch (const Error& error) {
       outcome = error;
     }

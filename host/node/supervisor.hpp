@@ -9,7 +9,9 @@
 #include <thread>
 
 #include "config/settings.hpp"
-#include "core/context.hpp"
+#include "core/jobs.hpp"
+#include "core/launcher.hpp"
+#include "core/log.hpp"
 
 namespace molt::host {
 
@@ -24,7 +26,8 @@ class Supervisor {
   };
 
   /// `give_up` is told why the node cannot go on without a critical service.
-  Supervisor(Core& core, NodeSettings node, std::function<void(const std::string&)> give_up);
+  Supervisor(Launcher& launcher, Jobs& jobs, const Names& names, Log& log, NodeSettings node,
+             std::function<void(const std::string&)> give_up);
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor();
@@ -52,11 +55,16 @@ class Supervisor {
 
   Result<> launch(const EntryPtr& entry, bool restarting);
   void ended(Entry& entry, const Ending& ending);
+  /// Returns what went wrong, if anything did.
+  std::string stop(ServiceId id, const std::string& label);
   void restart_when_due();
   std::optional<Step> update(const EntryPtr& entry, const ServiceSettings& wanted, bool dry_run);
   [[nodiscard]] ServiceId id_of(const Entry& entry) const;
 
-  Core& core_;
+  Launcher& launcher_;
+  Jobs& jobs_;
+  const Names& names_;
+  Log& log_;
   const NodeSettings node_;
   const std::function<void(const std::string&)> give_up_;
   std::mutex changing_;

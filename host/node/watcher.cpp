@@ -2,8 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "core/core.hpp"
-#include "loader/upgrade.hpp"
+#include "upgrade/upgrade.hpp"
 
 namespace molt::host {
 namespace {
@@ -21,19 +20,20 @@ std::string stamp_of(const Folders& folders, const std::string& module) {
 
 }  // namespace
 
-Watcher::Watcher(Core& core, Loader& loader, Watch mode) : core_(core), loader_(loader), mode_(mode) {
-  look(true);
+Watcher::Watcher(Loader& loader, Upgrader& upgrader, Log& log, Watch mode)
+    : loader_(loader), upgrader_(upgrader), log_(log), mode_(mode) {
+  poll(true);
   thread_ = std::jthread([this](const std::stop_token& stop) {
     pthread_setname_np(pthread_self(), "molt-watch");
     std::mutex mutex;
-    std::condition_variable_any never;
+    std::condition_variable_any stopped;
     for (std::unique_lock lock(mutex);
-         !never.wait_for(lock, stop, std::chrono::milliseconds(100), [&] { return stop.stop_requested(); });)
-      look(false);
+         !stopped.wait_for(lock, stop, std::chrono::milliseconds(100), [&] { return stop.stop_requested(); });)
+      poll(false);
   });
 }
 
-void Watcher::look(bool first) {
+void Watcher::poll(bool first) {
   for (const std::string& module : modules_in(loader_.folders())) {
     const std::string stamp = stamp_of(loader_.folders(), module);
     Seen& seen = files_[module];
@@ -47,16 +47,16 @@ void Watcher::look(bool first) {
 
 void Watcher::act(const std::string& module) try {
   if (mode_ == Watch::upgrade) {
-    upgrade(core_, loader_, {.module = module});
+    upgrader_.upgrade({.module = module});
     return;
   }
   Loader::Edit edit(loader_, module);
   const std::shared_ptr<Build> build = edit.prepare();
   if (build == edit.current()) return;
   edit.publish(build);
-  core_.log()(Level::info, "{}: new services get generation {} (build {:.12})", module, build->number, build->build_id);
+  log_(Level::info, "{}: new services get generation {} (build {:.12})", module, build->number, build->build_id);
 } catch (const std::exception& error) {
-  core_.log()(Level::error, "{} keeps its old code: {}", module, error.what());
+  log_(Level::error, "{} keeps its old code: {}", module, error.what());
 }
 
 }  // namespace molt::host

@@ -4,22 +4,23 @@
 #include <map>
 #include <thread>
 
+#include "base/files.hpp"
 #include "config/settings.hpp"
-#include "core/files.hpp"
 
 namespace molt::host {
 
-class Core;
 class Loader;
+class Log;
+class Upgrader;
 
 /// Reloads or upgrades a loaded module when its file changes.
 ///
 /// It compares what stat() says a few times a second. Unlike inotify, that also sees a symlink switched anywhere
-/// along the path, and a folder that is replaced whole. It acts once a file has stayed the same for two looks, and
+/// along the path, and a folder that is replaced whole. It acts once a file has stayed the same for two polls, and
 /// once for each state of the file: so a broken build is logged once, and a rollback stands until the next change.
 class Watcher {
  public:
-  Watcher(Core& core, Loader& loader, Watch mode);
+  Watcher(Loader& loader, Upgrader& upgrader, Log& log, Watch mode);
 
  private:
   struct Seen {
@@ -27,11 +28,12 @@ class Watcher {
     std::string latest;
   };
 
-  void look(bool first);
+  void poll(bool first);
   void act(const std::string& module);
 
-  Core& core_;
   Loader& loader_;
+  Upgrader& upgrader_;
+  Log& log_;
   Watch mode_;
   std::map<std::string, Seen> files_;
   std::jthread thread_;

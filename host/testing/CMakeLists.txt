@@ -1,6 +1,7 @@
 # Only the parts that need no library beyond the SDK's own.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(molt_testing STATIC ${sources} $<TARGET_OBJECTS:molt_core> $<TARGET_OBJECTS:molt_timer>
+add_library(molt_testing STATIC ${sources} $<TARGET_OBJECTS:molt_base> $<TARGET_OBJECTS:molt_sched>
+            $<TARGET_OBJECTS:molt_core> $<TARGET_OBJECTS:molt_upgrade> $<TARGET_OBJECTS:molt_timer>
             $<TARGET_OBJECTS:molt_loader> $<TARGET_OBJECTS:molt_schema> $<TARGET_OBJECTS:molt_blobs>)
 add_library(molt::testing ALIAS molt_testing)
 set_target_properties(molt_testing PROPERTIES UNITY_BUILD ON EXPORT_NAME testing)

@@ -5,15 +5,16 @@
 #include <deque>
 #include <molt/testing.hpp>
 
-#include "core/core.hpp"
+#include "core/extension.hpp"
+#include "core/router.hpp"
 
 namespace molt::detail {
 
 /// The "net" extension without sockets: its clients are the test's. A connection keeps its own events, and the
-/// mailbox only gets a nudge for each, so that a pause or a hand-over has nothing to take back.
+/// mailbox only gets a notification for each, so that a pause or a hand-over has nothing to take back.
 class TestClients final : public host::Extension {
  public:
-  explicit TestClients(host::Core& core) : core_(core), number_(core.add_extension(*this)) {}
+  TestClients(host::Extensions& extensions, host::Router& router) : router_(router), number_(extensions.add(*this)) {}
 
   ConnectionId open(host::ServiceId owner);
   void receive(ConnectionId id, std::string_view frame, bool text);
@@ -36,23 +37,27 @@ class TestClients final : public host::Extension {
 
   [[nodiscard]] std::string_view name() const override { return MOLT_NET_NAME; }
   [[nodiscard]] const void* table(std::uint32_t revision) const override;
-  void deliver(host::Context& service, const host::Envelope& event) override;
+  void deliver(host::Service& service, const host::Envelope& event) override;
   void service_ended(host::ServiceId service) override;
 
  private:
   static TestClients& of(molt_context* context);
+  static std::uint64_t refuse_wait(molt_context* context, std::uint64_t tag);
   template <class M>
   void queue(std::uint64_t id, const M& message);
-  void nudge(std::uint64_t id, std::size_t times);
+  void notify(std::uint64_t id, std::size_t times);
+  /// Has service_ended() called for it.
+  void watch_owner(host::ServiceId owner);
   /// Null unless it is this service's.
   Connection* own(molt_context* context, std::uint64_t id);
-  molt_status listen(host::Context& service, std::string_view address, const molt_sink& out);
-  std::size_t write(std::span<const std::uint64_t> ids, std::string_view data);
+  molt_status listen(host::Service& service, std::string_view address, const molt_sink& out);
+  void close_by(host::Service& service, std::uint64_t id, std::string_view reason);
+  std::size_t write(host::Service& service, std::span<const std::uint64_t> ids, std::string_view data);
   molt_status set_paused(molt_context* context, std::uint64_t id, bool paused);
   molt_status hand_over(molt_context* context, std::uint64_t id, const molt_target& to);
   [[nodiscard]] NetOpened opened(std::uint64_t id) const;
 
-  host::Core& core_;
+  host::Router& router_;
   const std::uint8_t number_;
   std::uint64_t last_id_ = 0;
   std::map<std::uint64_t, Connection> connections_;

@@ -60,41 +60,25 @@ std::shared_ptr<host::Generation> make_stand_in_code() {
 }  // namespace
 
 TestWorld::TestWorld(const testing::Options& options)
-    : core(manual_options(options)),
-      ticker(core, host::nanos(1ms)),
-      loader(core, with_first(folder.path(), options.modules), folder.path() / "copies"),
+    : driver(clock, options.seed),
+      core(manual_options(options), clock, driver),
+      loader(with_first(folder.path(), options.modules), folder.path() / "copies",
+             std::make_unique<host::InlineExecutor>(), core.message_names, core.log),
       stand_in_code_(make_stand_in_code()) {
-  if (options.seed != 0) shuffle_.emplace(options.seed);
-  core.clock().set_wall(host::nanos(std::chrono::sys_days(2030y / 1 / 1).time_since_epoch()));
-  core.log().set_level(Level::debug);
-  core.set_pump([this](host::Nanos time) { run_until(core.clock().steady() + time); });
-  core.start(ticker, *this);
+  clock.set_wall(host::nanos(std::chrono::sys_days(2030y / 1 / 1).time_since_epoch()));
+  driver.set_timers(core.timers);
+  core.log.set_level(Level::debug);
+  core.launcher.set_modules(*this);
 }
 
-void TestWorld::run_until(host::Nanos deadline, const std::function<bool()>& done) {
-  for (;;) {
-    for (std::uint64_t steps = 0; core.scheduler().step(shuffle_ ? (*shuffle_)() : 0);) {
-      if (++steps == 50'000'000) throw make_error(MOLT_TIMEOUT, "the services never come to rest");
-    }
-    const host::Nanos now = core.clock().steady();
-    if (now >= deadline || (done && done())) return;
-    const host::Nanos next = std::min(ticker.fire_due(), deadline);
-    if (next == INT64_MAX) return;
-    core.clock().set_steady(std::max(now, next));
-    ticker.fire_due();
-  }
-}
-
-std::string TestWorld::await(host::Nanos timeout, const std::function<void(const host::Caller&)>& begin) {
-  host::HostCalls::Call call(core.host_calls(), core.node_id());
-  begin(call.caller());
-  run_until(host::later(core.clock().steady(), timeout), [&] { return call.done(); });
-  return call.wait(0).value();
+void TestWorld::advance(host::Nanos duration) {
+  host::Parker nobody;
+  driver.wait(nobody, host::later(clock.steady(), duration));
 }
 
 host::ServiceId TestWorld::find(Target service) {
-  const host::ServiceId id = core.resolve(*service.raw());
-  if (!core.snapshot(id)) throw core.refusal(MOLT_NO_SERVICE, *service.raw());
+  const host::ServiceId id = core.router.resolve(*service.raw());
+  if (!core.services.exists(id)) throw core.router.refusal(MOLT_NO_SERVICE, *service.raw());
   return id;
 }
 

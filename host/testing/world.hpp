@@ -1,18 +1,18 @@
 #pragma once
 
 #include <molt/testing.hpp>
-#include <random>
 
+#include "base/files.hpp"
 #include "blobs/feature.hpp"
 #include "core/core.hpp"
-#include "core/files.hpp"
 #include "loader/loader.hpp"
 #include "testing/clients.hpp"
-#include "timer/ticker.hpp"
+#include "testing/manual_driver.hpp"
+#include "upgrade/upgrade.hpp"
 
 namespace molt::detail {
 
-/// The parts of a node, without its threads.
+/// The parts of a node, on a manual clock and a driver without threads.
 class TestWorld final : public host::ModuleSource {
  public:
   /// No file can have this name.
@@ -21,7 +21,7 @@ class TestWorld final : public host::ModuleSource {
   explicit TestWorld(const testing::Options& options);
   TestWorld(const TestWorld&) = delete;
   TestWorld& operator=(const TestWorld&) = delete;
-  ~TestWorld() override { core.stop(); }
+  ~TestWorld() override { core.launcher.kill_all(); }
 
   host::Lease current(std::string_view module) override {
     return module == stand_in_module ? host::Lease(stand_in_code_) : loader.current(module);
@@ -30,10 +30,8 @@ class TestWorld final : public host::ModuleSource {
     loader.load_then(std::move(module), std::move(done));
   }
 
-  /// Runs, letting time pass, until `done` or the deadline.
-  void run_until(host::Nanos deadline, const std::function<bool()>& done = {});
-  /// Makes a call with `begin`, and runs until it is answered. Throws its error.
-  std::string await(host::Nanos timeout, const std::function<void(const host::Caller&)>& begin);
+  /// Runs for this long, by the manual clock.
+  void advance(host::Nanos duration);
   /// Throws if there is none.
   host::ServiceId find(Target service);
 
@@ -41,15 +39,16 @@ class TestWorld final : public host::ModuleSource {
   const host::TemporaryFolder folder;
   /// They outlive their services, which point to them.
   std::vector<std::shared_ptr<StandInState>> stand_ins;
+  host::ManualClock clock;
+  host::ManualDriver driver;
   host::Core core;
-  host::Ticker ticker;
   host::Loader loader;
-  TestClients clients{core};
+  host::Upgrader upgrader{loader, core.services, core.router, core.jobs, core.log};
+  TestClients clients{core.extensions, core.router};
 
  private:
-  std::unique_ptr<host::Feature> blobs_ = host::make_blobs(core);
+  std::unique_ptr<host::Feature> blobs_ = host::make_blobs(core.extensions, core.router);
   std::shared_ptr<host::Generation> stand_in_code_;
-  std::optional<std::mt19937_64> shuffle_;
 };
 
 }  // namespace molt::detail

@@ -1,88 +1,98 @@
 #include "timer/wheel.hpp"
 
-namespace molt::host {
-namespace {
+#include <memory>
+#include <utility>
 
-void prefetch_ahead(const std::vector<Alarm*>& alarms, std::size_t index) {
-  if (index + 16 < alarms.size()) __builtin_prefetch(alarms[index + 16], 1);
+namespace molt::host {
+
+Wheel::~Wheel() {
+  for (Slot& slot : slots_) slot.clear_and_dispose(std::default_delete<AlarmBlock>());
+  cascading_.clear_and_dispose(std::default_delete<AlarmBlock>());
 }
 
-}  // namespace
-
-void Wheel::append(std::size_t number, Alarm& alarm) {
-  Slot& slot = slots_[number];
-  // Closing the gaps only when the array would grow, and is half gaps, keeps both adding and removing O(1).
-  if (slot.alarms.size() == slot.alarms.capacity() && slot.live < slot.alarms.size() / 2) {
-    std::erase(slot.alarms, nullptr);
-    for (std::uint32_t i = 0; i < slot.alarms.size(); ++i) slot.alarms[i]->index = i;
-  }
-  alarm.slot = static_cast<std::uint16_t>(number);
-  alarm.index = static_cast<std::uint32_t>(slot.alarms.size());
-  slot.alarms.push_back(&alarm);
-  ++slot.live;
+void Wheel::append(Slot& slot, Alarm& alarm) {
+  if (slot.empty() || slot.back().end == slot.back().alarms.size()) slot.push_back(*new AlarmBlock);
+  AlarmBlock& block = slot.back();
+  alarm.block = &block;
+  alarm.index = block.end++;
+  block.alarms[alarm.index] = &alarm;
+  ++block.live;
 }
 
 void Wheel::remove(Alarm& alarm) noexcept {
-  if (alarm.slot == Alarm::unarmed) return;
-  Slot* slot = &slots_[std::exchange(alarm.slot, Alarm::unarmed)];
-  slot->alarms[alarm.index] = nullptr;
-  if (--slot->live > 0) return;
-  slot->alarms.clear();
-  if (slot->alarms.capacity() > 256) slot->alarms = std::vector<Alarm*>();
+  AlarmBlock* block = std::exchange(alarm.block, nullptr);
+  if (block == nullptr) return;
+  block->alarms[alarm.index] = nullptr;
+  if (--block->live == 0) delete block;  // which takes it out of its slot
+}
+
+Alarm& Wheel::pop_front(Slot& slot) noexcept {
+  constexpr int prefetch_distance = 16;
+  AlarmBlock& block = slot.front();
+  if (block.begin == 0) {
+    for (int i = 1; i < std::min<int>(prefetch_distance, block.end); ++i)
+      __builtin_prefetch(block.alarms[static_cast<std::size_t>(i)], 1);
+  }
+  while (block.alarms[block.begin] == nullptr) ++block.begin;
+  if (block.begin + prefetch_distance < block.end) __builtin_prefetch(block.alarms[block.begin + prefetch_distance], 1);
+  Alarm& alarm = *block.alarms[block.begin++];
+  remove(alarm);
+  return alarm;
 }
 
 void Wheel::add(Alarm& alarm, std::uint64_t tick) {
   remove(alarm);
   alarm.tick = static_cast<std::int64_t>(tick - now_) > 0 ? tick : now_ + 1;
-  place(alarm);
+  append(cascading() ? cascading_ : slot_for(alarm.tick), alarm);
 }
 
-/// The highest bit in which the alarm's tick differs from now picks the level.
-void Wheel::place(Alarm& alarm) {
-  const std::uint64_t differing = alarm.tick ^ now_;
-  if (differing < near_slots) return append(alarm.tick % near_slots, alarm);
+/// The highest bit in which the tick differs from now picks the level.
+Wheel::Slot& Wheel::slot_for(std::uint64_t tick) noexcept {
+  const std::uint64_t differing = tick ^ now_;
+  if (differing < near_slots) return slots_[tick % near_slots];
   unsigned level = 0;
   while (level + 1 < levels && differing >> shift(level + 1) != 0) ++level;
-  append(far_slot(level, alarm.tick >> shift(level)), alarm);
+  return slots_[far_slot(level, tick >> shift(level))];
 }
 
 std::optional<std::uint64_t> Wheel::ticks_to_next() const noexcept {
+  if (cascading()) return 0;
   for (std::uint64_t slot = now_ % near_slots; slot < near_slots; ++slot) {
-    if (slots_[slot].live > 0) return slot - (now_ % near_slots);
+    if (!slots_[slot].empty()) return slot - (now_ % near_slots);
   }
   for (unsigned level = 0; level < levels; ++level) {
     const std::uint64_t passed = now_ >> shift(level);
     for (std::uint64_t slot = passed + 1; slot <= passed + level_slots; ++slot) {
-      if (slots_[far_slot(level, slot)].live > 0) return (slot << shift(level)) - now_;
+      if (!slots_[far_slot(level, slot)].empty()) return (slot << shift(level)) - now_;
     }
   }
   return std::nullopt;
 }
 
-void Wheel::cascade() {
+void Wheel::begin_cascade() noexcept {
   for (unsigned level = levels; level-- > 0;) {
-    if (now_ % (std::uint64_t{1} << shift(level)) != 0) continue;
-    const Slot slot = std::exchange(slots_[far_slot(level, now_ >> shift(level))], {});
-    for (std::size_t i = 0; i < slot.alarms.size(); ++i) {
-      prefetch_ahead(slot.alarms, i);
-      if (slot.alarms[i] != nullptr) place(*slot.alarms[i]);
-    }
+    if (now_ % (std::uint64_t{1} << shift(level)) == 0)
+      cascading_.splice(cascading_.end(), slots_[far_slot(level, now_ >> shift(level))]);
+  }
+}
+
+void Wheel::continue_cascade() {
+  constexpr int batch = 256;
+  for (int moved = 0; moved < batch && cascading(); ++moved) {
+    Alarm& alarm = pop_front(cascading_);
+    append(slot_for(alarm.tick), alarm);
   }
 }
 
 Alarm* Wheel::pop_due(std::uint64_t tick) {
-  while (current().live == 0) {
+  for (;;) {
+    continue_cascade();
+    if (cascading()) return nullptr;
+    if (Slot& due = slots_[now_ % near_slots]; !due.empty()) return &pop_front(due);
     if (static_cast<std::int64_t>(tick - now_) <= 0) return nullptr;
     now_ += std::min(tick - now_, ticks_to_next().value_or(UINT64_MAX));
-    popped_ = 0;
-    cascade();
+    begin_cascade();
   }
-  const std::vector<Alarm*>& due = current().alarms;
-  while (due[popped_] == nullptr) ++popped_;
-  prefetch_ahead(due, popped_);
-  Alarm* alarm = due[popped_];
-  remove(*alarm);
-  return alarm;
 }
 
 }  // namespace molt::host

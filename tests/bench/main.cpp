@@ -1,7 +1,6 @@
 // molt-bench: a node on default settings, in this process, running the modules of this folder.
 #include <charconv>
 
-#include "loader/upgrade.hpp"
 #include "messages.hpp"
 #include "node/node.hpp"
 #include "peers/common.h"
@@ -23,11 +22,13 @@ template <class M>
 auto call(Node& node, std::string_view service, const M& message) {
   using namespace molt::detail;
   return decode<ReplyOf<M>>(
-      node.core().call_and_wait({{}, to_abi(service)}, type_of<M>(), encode(message), molt::host::nanos(100s)).value());
+      node.core()
+          .router.call_and_wait({{}, to_abi(service)}, type_of<M>(), encode(message), molt::host::nanos(100s))
+          .value());
 }
 
 void time_bystander(Node& node) {
-  node.core().launch_and_wait({.module = "actor", .names = {"bystander"}}).value();
+  node.core().launcher.launch_and_wait({.module = "actor", .names = {"bystander"}}).value();
   std::vector<double> times(2000);
   for (double& each : times) {
     std::this_thread::sleep_for(500us);
@@ -43,7 +44,7 @@ void time_upgrade(Node& node, const fs::path& module, double services) {
   std::ofstream(module, std::ios::app) << "another build";
   const double start = now_s();
   const molt::host::UpgradeReport outcome =
-      upgrade(node.core(), node.loader(), {.module = "actor", .timeout = molt::host::nanos(60s)});
+      node.upgrader().upgrade({.module = "actor", .timeout = molt::host::nanos(60s)});
   const double seconds = now_s() - start;
   check(outcome.succeeded() && static_cast<double>(outcome.moved) == services, "every service moved");
   call(node, "driver", Run{"upgraded"});

@@ -15,7 +15,7 @@ struct Outsider {
   }
 
   void send(const std::string& packet) {
-    connection.publish(wire::inbox_subject("molt", a.node().core().node_id(), "packet"), packet);
+    connection.publish(wire::inbox_subject("molt", a.node().core().options.node_id, "packet"), packet);
   }
   static std::string packet(wire::NodeId from, std::uint64_t offset, const std::string& frames,
                             std::uint32_t version = wire::wire_version) {
@@ -71,7 +71,7 @@ BOOST_FIXTURE_TEST_CASE(malformed_traffic_is_counted_and_dropped, Outsider) {
                   packet(13, 0, bytes({.name = "two words"})),
                   packet(14, 0, bytes({.kind = wire::FrameKind::failure, .type = 99, .payload = "short"})),
                   packet(15, 0, bytes({.kind = wire::FrameKind::call, .name = "e"})),
-                  packet(16, 0, bytes({.kind = wire::FrameKind::parcel, .from = {16, 1}, .name = "e"})),
+                  packet(16, 0, bytes({.kind = wire::FrameKind::send_when_ready, .from = {16, 1}, .name = "e"})),
                   packet(17, 0, bytes({.kind = wire::FrameKind::offer, .from = {18, 1}, .name = "pool"}))};
   for (const std::string& each : bad) send(each);
   for (const std::string& hello : {std::string("\xc1"), std::string(100'000, '\x91'), std::string("\x80")})

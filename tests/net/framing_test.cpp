@@ -1,7 +1,7 @@
 #include "net/framing.hpp"
 
-#include "net/place.hpp"
 #include "net/proxy.hpp"
+#include "net/url.hpp"
 #include "peers.hpp"
 
 BOOST_AUTO_TEST_SUITE(framing_test)
@@ -9,7 +9,7 @@ using namespace molt::test;
 using namespace std::string_literals;
 using molt::Framing;
 using molt::host::net::Framer;
-using molt::host::net::Place;
+using molt::host::net::Url;
 
 /// The frames of a stream that arrives in these pieces, and then why they stopped.
 std::string frames_of(const molt::NetOptions& options, const Words& pieces) {
@@ -92,19 +92,19 @@ BOOST_AUTO_TEST_CASE(a_proxy_header_is_read_to_its_end_and_no_further) {
 }
 
 BOOST_AUTO_TEST_CASE(addresses) {
-  const auto parts = [](const Place& place) {
-    return fmt::format("{} {} {} {}", place.scheme, place.host, place.port, place.path);
+  const auto parts = [](const Url& url) {
+    return fmt::format("{} {} {} {}", url.scheme, url.host, url.port, url.path);
   };
-  BOOST_TEST(parts(Place::of_address("7000")) == "tcp 127.0.0.1 7000 /");
-  BOOST_TEST(parts(Place::of_address(":7000")) == "tcp 127.0.0.1 7000 /");
-  BOOST_TEST(parts(Place::of_address("TLS://[::1]:1")) == "tls ::1 1 /");
-  BOOST_TEST(parts(Place::of_address("wss://localhost/a?b#c")) == "wss localhost 443 /a?b");
-  BOOST_TEST(parts(Place::of_url("http://[::1]?q")) == "http ::1 80 /?q");
+  BOOST_TEST(parts(Url::of_address("7000")) == "tcp 127.0.0.1 7000 /");
+  BOOST_TEST(parts(Url::of_address(":7000")) == "tcp 127.0.0.1 7000 /");
+  BOOST_TEST(parts(Url::of_address("TLS://[::1]:1")) == "tls ::1 1 /");
+  BOOST_TEST(parts(Url::of_address("wss://localhost/a?b#c")) == "wss localhost 443 /a?b");
+  BOOST_TEST(parts(Url::of_url("http://[::1]?q")) == "http ::1 80 /?q");
   for (const char* bad :
        {"", "localhost", "x:65536", "x:1x", "::1:7", "ftp://x:1", "x:1/path", "ws://a@b", "ws://x/ y"})
-    BOOST_TEST(contains(thrown_by([&] { Place::of_address(bad); }), "bad_message"), bad);
+    BOOST_TEST(contains(thrown_by([&] { Url::of_address(bad); }), "bad_message"), bad);
   for (const char* bad : {"localhost", "http://", "http:///x", "http://x/\r\nHost: y"})
-    BOOST_TEST(contains(thrown_by([&] { Place::of_url(bad); }), "bad_message"), bad);
+    BOOST_TEST(contains(thrown_by([&] { Url::of_url(bad); }), "bad_message"), bad);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

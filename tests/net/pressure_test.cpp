@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "core/clock.hpp"
+#include "base/clock.hpp"
 #include "peers.hpp"
 
 BOOST_FIXTURE_TEST_SUITE(pressure_test, molt::test::Stage)

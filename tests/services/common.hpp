@@ -30,7 +30,7 @@ inline double metric_of(TestNode& node, const std::string& name) {
       if (measure.name == name) return measure.value;
     }
   }
-  const auto all = node.node().core().series().all();
+  const auto all = node.node().core().series.all();
   return all.contains(name) ? all.at(name).values.begin()->second : 0;
 }
 

@@ -23,7 +23,7 @@ struct GameData {
 };
 
 BOOST_FIXTURE_TEST_CASE(rows_are_read_as_structs_without_a_message, GameData) {
-  const auto handled = [&] { return node.node().core().census().second["tables"].messages; };
+  const auto handled = [&] { return node.node().core().census.take().by_module["tables"].messages; };
   const auto before = handled();
   BOOST_TEST(look("sword") == Json::parse(R"({"damage": 5.0, "title": "untitled", "tags": ["sharp"]})"));
   BOOST_TEST(look("axe")["damage"] == 7.5);

@@ -1,10 +1,10 @@
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <netinet/in.h>
 #include <sys/file.h>
 
 #include <thread>
 
-#include "admin/line_stream.hpp"
 #include "support/support.hpp"
 
 namespace molt::test {
@@ -48,6 +48,16 @@ void write_text(const fs::path& file, std::string_view text) {
   host::write_file(file, text);
 }
 
+namespace {
+
+bool can_bind(int port) {
+  const host::Descriptor probe(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
+  return bind(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+}
+
+}  // namespace
+
 /// Below the range that the kernel hands out, and claimed until this process ends by a lock on one byte of a file.
 int free_port() {
   static const host::Descriptor claims(
@@ -57,9 +67,7 @@ int free_port() {
   for (int tries = 0; tries < 10'000; ++tries) {
     const int port = 20'000 + (next++ % 10'000);
     struct flock byte{F_WRLCK, SEEK_SET, port, 1, 0};
-    if (fcntl(claims.get(), F_OFD_SETLK, &byte) == 0 &&
-        thrown_by([&] { host::listen_tcp(std::to_string(port), true); }) == "(nothing thrown)")
-      return port;
+    if (fcntl(claims.get(), F_OFD_SETLK, &byte) == 0 && can_bind(port)) return port;
   }
   throw std::runtime_error("no port is free");
 }

@@ -7,7 +7,7 @@
 #include <functional>
 #include <source_location>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 #include "schema/json.hpp"
 
 namespace molt::host {

@@ -1,6 +1,8 @@
 #include <csignal>
 
+#include "admin/client.hpp"
 #include "admin/server.hpp"
+#include "admin/usage.hpp"
 #include "common.hpp"
 #include "node/node.hpp"
 
@@ -84,20 +86,52 @@ BOOST_AUTO_TEST_CASE(tcp_needs_the_token_and_tls_off_loopback) {
 BOOST_AUTO_TEST_CASE(long_lines_idle_clients_and_crowds_are_cut_off) {
   TestNode node;
   const auto serve = [&](const char* name, const host::AdminLimits& limits) {
-    return std::make_unique<host::AdminServer>(node.node().commands(), node.node().core().log(),
+    return std::make_unique<host::AdminServer>(node.node().commands(), node.node().core().log,
                                                host::AdminSettings{.socket = node.dir / name}, limits);
   };
   const auto strict = serve("strict.sock", {.line = 100, .clients = 1});
-  const host::Descriptor first = host::connect_unix(node.dir / "strict.sock");
-  const host::Descriptor second = host::connect_unix(node.dir / "strict.sock");
-  BOOST_TEST(contains(host::LineStream(second.get()).read_line(1000).value_or(""), "already 1 admin clients"));
-  host::LineStream stream(first.get());
-  stream.write_line(std::string(200, 'x'));
-  BOOST_TEST(contains(stream.read_line(1000).value_or(""), "too_large"));
+  const auto listen_to = [&](const char* name) {
+    return Words{"socat", "-u", "UNIX-CONNECT:" + (node.dir / name).string(), "-"};
+  };
+  host::AdminClient first(node.dir / "strict.sock");
+  BOOST_TEST(first.ask({"ping"})["result"] == "pong");
+  BOOST_TEST(contains(run_program(listen_to("strict.sock")).out, "already 1 admin clients"));
+  BOOST_TEST(first.ask({std::string(200, 'x')})["code"] == "too_large");
+  BOOST_TEST(contains(thrown_by([&] { first.ask({"ping"}); }), "closed the connection"));
 
   const auto impatient = serve("impatient.sock", {.idle = host::nanos(10ms)});
-  const host::Descriptor idle = host::connect_unix(node.dir / "impatient.sock");
-  BOOST_TEST(!host::LineStream(idle.get()).read_line(1000));
+  const Ran idle = run_program(listen_to("impatient.sock"));
+  BOOST_TEST((idle.status == 0 && idle.out.empty()));
+}
+
+BOOST_AUTO_TEST_CASE(a_last_line_without_its_ending_is_run_and_then_the_node_hangs_up) {
+  const TestNode node;
+  const Ran ran = run_program({"socat", "-t", "3600", "-", "UNIX-CONNECT:" + (node.dir / "run/admin.sock").string()},
+                              {.input = "ping"});
+  BOOST_TEST(ran.out == "{\"ok\":true,\"result\":\"pong\"}\n");
+}
+
+BOOST_AUTO_TEST_CASE(only_long_options_are_special_among_a_commands_words) {
+  using Values = host::Request::Values;
+  const auto parse = [](const Words& words) {
+    return host::parse_arguments("try A [B] [--flag] [--one X] [--many Y]...", words);
+  };
+  for (const char* text : {"-x", "-1", "++", "[1,2]", "a=b", "", "'quoted'", "%"}) {
+    BOOST_CHECK((parse({text}) == Values{{"A", {text}}}));
+    BOOST_CHECK((parse({"--many", text, "a", "--many="s + text, text}) ==
+                 Values{{"A", {"a"}}, {"B", {text}}, {"--many", {text, text}}}));
+  }
+  BOOST_TEST(parse({"--flag", "a"}).contains("--flag"));
+  BOOST_CHECK((host::parse_arguments("on NODE COMMAND...", Words{"b", "stat", "--sort", "[x]"}) ==
+               Values{{"NODE", {"b"}}, {"COMMAND", {"stat", "--sort", "[x]"}}}));
+
+  const auto refusal = [&](const Words& words) { return thrown_by([&] { parse(words); }); };
+  BOOST_TEST(contains(refusal({}), "A is required; usage: try A"));
+  BOOST_TEST(contains(refusal({"a", "b", "surplus"}), "not expected: surplus"));
+  BOOST_TEST(contains(refusal({"a", "--help"}), "not expected: --help"));
+  BOOST_TEST(contains(refusal({"a", "--one"}), "usage: --one"));
+  BOOST_TEST(contains(refusal({"a", "--one", "x", "--one", "y"}), "usage: --one"));
+  BOOST_TEST(contains(refusal({"a", "--flag=no"}), "usage: flag"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -15,7 +15,7 @@ verify() {
 verify
 grep -q 'errors: 0' report
 if grep -q 'too small' report; then exit 1; fi
-for fault in SPLIT_REST NO_LOOKOUT; do
+for fault in SPLIT_IDLE NO_STEALER; do
   verify "-D$fault"
   grep -q 'assertion violated' report
 done

@@ -1,11 +1,11 @@
-/* The protocols of core/mailbox.hpp and core/scheduler.hpp. A section under a lock is one atomic step; what the code
+/* The protocols of core/service/mailbox.hpp and sched/scheduler.hpp. A section under a lock is one atomic step; what the code
  * does without the lock is a step of its own.
  *
  * A thread that is not a worker sends a message to each of two services. The first service's handler sends to the
- * second and may then block until that has been handled, which only a rescue can bring about. The assertions are that
+ * second and may then block until that has been handled, which only stealing can bring about. The assertions are that
  * no service runs twice at once, and that when every thread is at rest no message is left.
  *
- * SPLIT_REST and NO_LOOKOUT each break the protocol, to show that the check can fail. */
+ * SPLIT_IDLE and NO_STEALER each break the protocol, to show that the check can fail. */
 #define WORKERS 2
 #define NONE 255
 
@@ -13,43 +13,43 @@ byte mail[2], handled[2];
 bool scheduled[2], running[2];
 chan ready = [2] of {byte};
 byte slot[WORKERS] = NONE;
-bool parked[WORKERS], searching[WORKERS], rung[WORKERS];
-byte lookout = NONE, parked_count, searching_count;
-bool unwatched;
+bool parked[WORKERS], searching[WORKERS], unparked[WORKERS];
+byte stealer = NONE, parked_count, searching_count;
+bool needs_stealer;
 
 #define ACTIVE (WORKERS - parked_count - searching_count)
 
-inline update_unwatched() { unwatched = parked_count > 0 && lookout == NONE && searching_count == 0 }
+inline update_needs_stealer() { needs_stealer = parked_count > 0 && stealer == NONE && searching_count == 0 }
 
-inline pick_sleeper() {
+inline choose_to_unpark() {
   if
-  :: parked[0] && (lookout != 0 || !parked[1]) -> sleeper = 0
-  :: parked[1] && (lookout != 1 || !parked[0]) -> sleeper = 1
-  :: else -> sleeper = NONE
+  :: parked[0] && (stealer != 0 || !parked[1]) -> chosen = 0
+  :: parked[1] && (stealer != 1 || !parked[0]) -> chosen = 1
+  :: else -> chosen = NONE
   fi;
   if
-  :: sleeper != NONE ->
-    parked[sleeper] = false; parked_count--;
-    lookout = (lookout == sleeper -> NONE : lookout);
-    searching[sleeper] = true; searching_count++;
-    update_unwatched()
+  :: chosen != NONE ->
+    parked[chosen] = false; parked_count--;
+    stealer = (stealer == chosen -> NONE : stealer);
+    searching[chosen] = true; searching_count++;
+    update_needs_stealer()
   :: else
   fi
 }
 
-inline ring() {
-  atomic { if :: sleeper != NONE -> rung[sleeper] = true; sleeper = NONE :: else fi }
+inline unpark() {
+  atomic { if :: chosen != NONE -> unparked[chosen] = true; chosen = NONE :: else fi }
 }
 
 inline push_message(to) { atomic { mail[to]++; schedule = !scheduled[to]; scheduled[to] = true } }
 
 inline enqueue(which) {
-  atomic { ready!which; if :: searching_count == 0 -> pick_sleeper() :: else fi };
-  ring()
+  atomic { ready!which; if :: searching_count == 0 -> choose_to_unpark() :: else fi };
+  unpark()
 }
 
 active proctype Outsider() {
-  byte sleeper = NONE, count;
+  byte chosen = NONE, count;
   bool schedule;
   do
   :: count < 3 ->
@@ -61,24 +61,24 @@ active proctype Outsider() {
 }
 
 proctype Worker(byte me) {
-  byte service = NONE, unfinished = NONE, sleeper = NONE, before;
-  bool schedule, looking;
+  byte service = NONE, unfinished = NONE, chosen = NONE, before;
+  bool schedule, is_stealer;
 
 take:
   atomic {
     if :: service != NONE -> ready!service; service = NONE :: else fi;
     if :: unfinished != NONE -> ready!unfinished; unfinished = NONE :: else fi;
-    if :: ACTIVE > 1 -> searching[me] = true; searching_count++; goto spin /* a nap */ :: true fi;
+    if :: ACTIVE > 1 -> searching[me] = true; searching_count++; goto spin /* backing off */ :: true fi;
 look:
     if
     :: len(ready) > 0 ->
       ready?service;
       if :: searching[me] -> searching[me] = false; searching_count-- :: else fi;
       if
-      :: (len(ready) > 0 || (lookout == NONE && ACTIVE > 1)) && searching_count == 0 -> pick_sleeper()
+      :: (len(ready) > 0 || (stealer == NONE && ACTIVE > 1)) && searching_count == 0 -> choose_to_unpark()
       :: else
       fi;
-      update_unwatched();
+      update_needs_stealer();
       goto taken
     :: else ->
       if :: !searching[me] -> searching[me] = true; searching_count++ :: else fi;
@@ -87,10 +87,10 @@ look:
       :: true ->
         searching[me] = false; searching_count--;
         parked[me] = true; parked_count++;
-        lookout = (lookout == NONE && ACTIVE > 0 -> me : lookout);
-rest:   looking = lookout == me;
-        update_unwatched();
-        goto bed
+        stealer = (stealer == NONE && ACTIVE > 0 -> me : stealer);
+rest:   is_stealer = stealer == me;
+        update_needs_stealer();
+        goto park
       fi
     fi
   };
@@ -99,21 +99,21 @@ spin:
   skip;
   atomic { skip; goto look };
 
-bed:
+park:
   if
-  :: atomic { rung[me] -> rung[me] = false }
-  :: looking && (ACTIVE == 0 || slot[1 - me] != NONE) /* a timeout that would change nothing is left out */
+  :: atomic { unparked[me] -> unparked[me] = false }
+  :: is_stealer && (ACTIVE == 0 || slot[1 - me] != NONE) /* a timeout that would change nothing is left out */
   fi;
   atomic {
     if
-    :: lookout == me ->
+    :: stealer == me ->
       if :: slot[1 - me] != NONE -> ready!slot[1 - me]; slot[1 - me] = NONE :: else fi;
       if
       :: len(ready) > 0 ->
-        lookout = NONE;
+        stealer = NONE;
         parked[me] = false; parked_count--;
         searching[me] = true; searching_count++
-      :: len(ready) == 0 && ACTIVE == 0 -> lookout = NONE
+      :: len(ready) == 0 && ACTIVE == 0 -> stealer = NONE
       :: else
       fi
     :: else
@@ -122,7 +122,7 @@ bed:
   };
 
 taken:
-  ring();
+  unpark();
 turn:
   atomic { assert(!running[service]); running[service] = true };
   do
@@ -135,13 +135,13 @@ turn:
       :: schedule && slot[me] != NONE -> enqueue(1)
       :: schedule && slot[me] == NONE ->
         slot[me] = 1;
-#ifndef NO_LOOKOUT
+#ifndef NO_STEALER
         if
-        :: unwatched ->
+        :: needs_stealer ->
           atomic {
-            if :: unwatched -> lookout = 1 - me; sleeper = lookout; update_unwatched() :: else fi
+            if :: needs_stealer -> stealer = 1 - me; chosen = stealer; update_needs_stealer() :: else fi
           };
-          ring()
+          unpark()
         :: else
         fi
 #endif
@@ -151,7 +151,7 @@ turn:
     :: else
     fi;
     if :: atomic { running[service] = false; unfinished = service }; break :: skip fi
-#ifdef SPLIT_REST
+#ifdef SPLIT_IDLE
   :: mail[service] == 0 -> atomic { scheduled[service] = false; running[service] = false }; break
 #else
   :: atomic { mail[service] == 0 -> scheduled[service] = false; running[service] = false }; break

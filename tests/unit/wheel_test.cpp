@@ -2,11 +2,20 @@
 
 #include <random>
 
-#include "core/waits.hpp"
 #include "support/support.hpp"
 
 BOOST_AUTO_TEST_SUITE(wheel_test)
 using namespace molt::host;
+
+namespace {
+
+Alarm* next_due(Wheel& wheel, std::uint64_t tick) {
+  Alarm* due = wheel.pop_due(tick);
+  while (due == nullptr && wheel.cascading()) due = wheel.pop_due(tick);
+  return due;
+}
+
+}  // namespace
 
 /// The model is a map from alarm to the number of ticks, counted without wrapping, at which it is due.
 BOOST_AUTO_TEST_CASE(the_wheel_agrees_with_a_model_at_every_level_and_across_the_wrap) {
@@ -25,11 +34,11 @@ BOOST_AUTO_TEST_CASE(the_wheel_agrees_with_a_model_at_every_level_and_across_the
         wheel.add(alarm, start + elapsed + delay);
         model[&alarm] = elapsed + std::max<std::uint64_t>(delay, 1);
       } else if (choice < 7) {
-        wheel.remove(alarm);
+        Wheel::remove(alarm);
         model.erase(&alarm);
       } else {
         elapsed += step % 400 == 0 ? 1UL << 33U : any_scale() / 16;
-        while (Alarm* due = wheel.pop_due(start + elapsed)) {
+        while (Alarm* due = next_due(wheel, start + elapsed)) {
           BOOST_REQUIRE(model.contains(due) && wheel.now() == start + model[due]);
           model.erase(due);
           ++fired;
@@ -46,21 +55,24 @@ BOOST_AUTO_TEST_CASE(alarms_of_one_tick_fire_in_the_order_they_were_set) {
   Wheel wheel(0);
   std::vector<Alarm> alarms(100);
   for (Alarm& alarm : alarms) wheel.add(alarm, 70'000);
-  for (Alarm& alarm : alarms) BOOST_REQUIRE(wheel.pop_due(70'000) == &alarm);
+  for (Alarm& alarm : alarms) BOOST_REQUIRE(next_due(wheel, 70'000) == &alarm);
 }
 
-BOOST_AUTO_TEST_CASE(call_ids_survive_their_wrap) {
-  Waits waits((std::uint64_t{1} << 40U) - 5);
-  const std::uint64_t pending = waits.add({.tag = 7, .deadline = 100})->id;
-  std::set<std::uint64_t> ended;
-  for (int i = 0; i < 10; ++i) {
-    Waits::Wait& wait = *waits.add({.deadline = i});
-    BOOST_TEST((wait.id != 0 && wait.id != pending && !ended.contains(wait.id)));
-    BOOST_TEST(std::ranges::none_of(ended, [&](std::uint64_t id) { return waits.find(id) != nullptr; }));
-    ended.insert(wait.id);
-    waits.remove(wait);
-  }
-  BOOST_TEST(waits.find(pending)->tag == 7U);
+BOOST_AUTO_TEST_CASE(a_crowded_slot_cascades_in_bounded_steps_and_may_be_changed_meanwhile) {
+  Wheel wheel(0);
+  std::vector<Alarm> alarms(100'000);
+  for (Alarm& alarm : alarms) wheel.add(alarm, 300);
+  BOOST_REQUIRE(wheel.pop_due(299) == nullptr && wheel.cascading());
+  Alarm latecomer;
+  wheel.add(latecomer, 300);
+  Wheel::remove(alarms.front());
+  Wheel::remove(alarms.back());
+  std::size_t steps = 1;
+  for (; wheel.cascading(); ++steps) BOOST_REQUIRE(wheel.pop_due(299) == nullptr);
+  BOOST_TEST(steps >= alarms.size() / 1024);
+  for (Alarm& alarm : std::span(alarms).subspan(1, alarms.size() - 2)) BOOST_REQUIRE(next_due(wheel, 300) == &alarm);
+  BOOST_TEST(next_due(wheel, 300) == &latecomer);
+  BOOST_TEST(next_due(wheel, 300) == nullptr);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,0 +1,63 @@
+#include "admin/usage.hpp"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+namespace molt::host {
+namespace {
+
+/// CLI11 reads "-x" as an option, "++" as a separator and "[1,2]" as two values, where the admin's protocol has only
+/// long options. With this character in front, every value is plain text to it.
+constexpr char escape = '\x1f';
+
+std::string escaped(std::string word, bool may_be_option) {
+  if (!may_be_option || !word.starts_with("--")) return escape + word;
+  if (const std::size_t equals = word.find('='); equals != std::string::npos) word.insert(equals + 1, 1, escape);
+  return word;
+}
+
+/// Returns whether the last placeholder takes all the words that are left.
+bool declare(CLI::App& parser, const std::string& usage) {
+  const std::vector<std::string> parts = CLI::detail::split(usage, ' ');
+  bool takes_rest = false;
+  for (auto part = parts.begin() + 1; part != parts.end(); ++part) {
+    std::string name = *part;
+    std::erase_if(name, [](char c) { return c == '[' || c == ']' || c == '.'; });
+    if (!name.starts_with("--")) {
+      CLI::Option* positional = parser.add_option(name)->required(!part->starts_with('['));
+      takes_rest = part->find("...") != std::string::npos;
+      if (takes_rest) positional->expected(1, -1)->allow_extra_args();
+    } else if (part->ends_with(']')) {
+      parser.add_flag(name)->disable_flag_override()->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+    } else if (CLI::Option* option = parser.add_option(name); (++part)->ends_with("...")) {
+      option->take_all();
+    }
+  }
+  return takes_rest;
+}
+
+}  // namespace
+
+Request::Values parse_arguments(const std::string& usage, std::span<const std::string> words) {
+  CLI::App parser;
+  parser.set_help_flag();
+  const bool takes_rest = declare(parser, usage);
+  Words reversed;
+  for (auto word = words.rbegin(); word != words.rend(); ++word) reversed.push_back(escaped(*word, !takes_rest));
+  try {
+    parser.parse(std::move(reversed));
+  } catch (const CLI::ParseError& error) {
+    std::string cause = error.what();
+    std::erase(cause, escape);
+    throw Error(usage_error, fmt::format("{:.200}; usage: {}", cause, usage));
+  }
+  Request::Values values;
+  for (const CLI::Option* option : parser.get_options()) {
+    for (const std::string& value : option->results())
+      values[option->get_name()].push_back(value.substr(value.starts_with(escape) ? 1 : 0));
+  }
+  return values;
+}
+
+}  // namespace molt::host

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "base/executor.hpp"
+#include "base/parker.hpp"
+#include "sched/runnable.hpp"
+
+namespace molt::host {
+
+/// What makes a core run. A node's driver has threads; the test kit's does everything on the test's own.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  /// Any thread: gives a service a turn soon. It must be neither ready nor running.
+  virtual void ready(Runnable& service) = 0;
+  /// Runs a module's blocking job away from the turns. False if too many are queued.
+  virtual bool offload(std::function<void()> job) = 0;
+  /// For a thread that is not a worker: lets the node run until the parker is unparked, or the node's steady clock
+  /// reaches the deadline.
+  virtual void wait(Parker& parker, Nanos deadline) = 0;
+};
+
+}  // namespace molt::host

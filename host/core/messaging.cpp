@@ -1,0 +1,194 @@
+#include "core/messaging.hpp"
+
+#include "core/core.hpp"
+
+namespace molt::host {
+namespace {
+
+using detail::view;
+
+/// A held request is checked against its target's limits now, so it must not be refused for room when it leaves.
+molt_status hold_request(Router& router, HeldEffects& held, const molt_target& to, const Envelope& message,
+                         std::string_view payload) {
+  const ServiceId local = router.resolve(to);
+  Backlog& backlog = held.backlog_for(local);
+  const molt_status status = router.check_request(to, payload.size(), backlog);
+  if (status != MOLT_OK) return status;
+  backlog = backlog.plus(payload.size());
+  const OwnedTarget target(local != 0 ? molt_target{router.address_of(local), {}} : to);
+  held.hold([&router, target, message, payload = std::string(payload)] {
+    const molt_status outcome = router.route_slowly(target.get(), message, payload, Mailbox::Limits::ignore);
+    if (outcome != MOLT_OK && message.kind == Kind::call)
+      router.fail(Caller::of(message), router.refusal(outcome, target.get()), {});
+  });
+  return MOLT_OK;
+}
+
+/// What stop() sends is a service's last chance to save, and many services may stop at once. So a full mailbox takes
+/// it all the same, up to one mailbox's worth from each sender.
+molt_status send_from_stop(Service& service, const molt_target& to, const Envelope& message, std::string_view payload) {
+  Backlog& sent = service.control().sent_while_stopping;
+  sent = sent.plus(payload.size());
+  const bool is_modest = service.core().options.policy.fits_mailbox(sent);
+  return service.core().router.route_slowly(to, message, payload,
+                                            is_modest ? Mailbox::Limits::ignore : Mailbox::Limits::apply);
+}
+
+[[gnu::noinline]] molt_status send_unusual_request(Service& service, const molt_target& to, const Envelope& message,
+                                                   std::string_view payload) {
+  HeldEffects* held = service.held_effects();
+  return held != nullptr ? hold_request(service.core().router, *held, to, message, payload)
+                         : send_from_stop(service, to, message, payload);
+}
+
+/// Every send, call and forwarded call leaves through here.
+[[gnu::always_inline]] inline molt_status send_request(Service& service, const molt_target& to, const Envelope& message,
+                                                       std::string_view payload) {
+  if (service.held_effects() != nullptr || service.lifecycle().phase() == Phase::stopping) [[unlikely]]
+    return send_unusual_request(service, to, Envelope(message), payload);
+  return service.core().router.route(to, message, payload);
+}
+
+[[gnu::noinline]] void fail_refused(Service& service, const Caller& caller, molt_status status, const molt_target& to) {
+  Router& router = service.core().router;
+  service.emit([&router, caller, error = router.refusal(status, to)] { router.fail(caller, error, {}); });
+}
+
+/// Takes over an answer, so that it is given only once. If a commit then fails, a kept reply is owed again.
+[[gnu::always_inline]] inline OwedReply take_owed(Service& service, std::uint64_t kept) {
+  if (service.inert()) [[unlikely]]
+    return {};
+  if (kept == MOLT_CURRENT) return service.take_current();
+  OwedReplies* replies = service.owed_replies();
+  if (replies == nullptr) return {};
+  if (service.held_effects() == nullptr) return replies->take(kept);
+  const OwedReply owed = replies->reserve(kept);
+  if (owed.to == OwedReply::To::nothing) return owed;
+  service.emit([replies, kept] { replies->remove(kept); });
+  service.on_rollback([replies, kept] { replies->put_back(kept); });
+  return owed;
+}
+
+[[gnu::noinline]] void hold_reply(Service& service, const Caller& caller, std::string_view payload) {
+  service.emit([&router = service.core().router, caller, payload = std::string(payload), from = service.address()] {
+    router.reply(caller, payload, from);
+  });
+}
+
+void send_or_block(Service& service, const Caller& sender, const molt_target& to, std::uint64_t type,
+                   std::string payload, Nanos timeout) {
+  Router& router = service.core().router;
+  const bool fits = payload.size() <= router.options().max_message;
+  if (fits && router.remote() != nullptr && router.is_remote(to))
+    return router.remote()->send_when_ready(to, type, payload, sender, router.options().timeout(timeout));
+  const ServiceId target = router.resolve(to);
+  if (target == 0 || !fits)
+    return router.report_sent(sender, router.route(to, {.type = type, .from = sender.address}, payload), to);
+  note_callee(service, sender.call, target);
+  const auto is_wanted = [&](const BlockedSends::Send& send) { return service.find_wait(send.sender.call) != nullptr; };
+  if (service.control().blocked_sends.add(target, {sender, type, std::move(payload)}, is_wanted))
+    flush_blocked_sends(service, target);
+}
+
+}  // namespace
+
+void flush_blocked_sends(Service& sender, ServiceId target) {
+  if (sender.inert()) return;
+  Router& router = sender.core().router;
+  const molt_target to{router.address_of(target), {}};
+  const auto try_send = [&](const BlockedSends::Send& send) {
+    PendingCalls::Wait* wait = sender.find_wait(send.sender.call);
+    if (wait == nullptr) return true;
+    const molt_status status = router.route(to, {.type = send.type, .from = sender.address()}, send.payload);
+    if (status == MOLT_MAILBOX_FULL) return false;
+    // The message is gone, so the wait must not time out any more.
+    if (status == MOLT_OK) sender.pending_calls()->clear_deadline(*wait);
+    router.report_sent(send.sender, status, to);
+    return true;
+  };
+  if (const std::optional<std::size_t> needed = sender.control().blocked_sends.flush(target, try_send)) {
+    router.when_room(target, *needed, [&router, self = sender.id(), from = to.address] {
+      router.post(self, {.from = from, .kind = Kind::room}, {});
+    });
+  }
+}
+
+molt_status api::send(molt_context* context, const molt_target* to, std::uint64_t type, molt_bytes payload) {
+  Service& service = Service::from(context);
+  if (service.inert()) [[unlikely]]
+    return MOLT_REFUSED;
+  return send_request(service, *to, {.type = type, .from = service.address(), .kind = Kind::send}, view(payload));
+}
+
+std::uint64_t api::send_when_ready(molt_context* context, const molt_target* to, std::uint64_t type, molt_bytes payload,
+                                   Nanos timeout, std::uint64_t tag) {
+  Service& service = Service::from(context);
+  const Caller sender = service.begin_wait(timeout, tag);
+  if (sender.call == 0) return 0;
+  service.emit([&service, sender, target = OwnedTarget(*to), type, body = std::string(view(payload)),
+                timeout]() mutable { send_or_block(service, sender, target.get(), type, std::move(body), timeout); });
+  return sender.call;
+}
+
+std::uint64_t api::call(molt_context* context, const molt_target* to, std::uint64_t type, molt_bytes payload,
+                        Nanos timeout, std::uint64_t tag) {
+  Service& service = Service::from(context);
+  const ServiceId callee = service.core().router.resolve(*to);
+  const Caller caller = service.begin_wait(timeout, tag, callee);
+  if (caller.call == 0) [[unlikely]]
+    return 0;
+  const molt_status status = send_request(service, *to, caller.request(type), view(payload));
+  if (status != MOLT_OK) [[unlikely]]
+    fail_refused(service, caller, status, *to);
+  return caller.call;
+}
+
+void api::reply(molt_context* context, std::uint64_t kept, molt_bytes payload) {
+  Service& service = Service::from(context);
+  if (payload.size > service.core().options.max_message) [[unlikely]] {
+    return fail(context, kept, detail::to_abi(molt_status_code(MOLT_TOO_LARGE)),
+                detail::to_abi(fmt::format("the reply is {} bytes, over max_message", payload.size)));
+  }
+  const OwedReply owed = take_owed(service, kept);
+  if (owed.to != OwedReply::To::call) return service.finish(owed.to, nullptr);
+  if (service.held_effects() != nullptr) [[unlikely]]
+    return hold_reply(service, owed.caller, view(payload));
+  service.core().router.reply(owed.caller, view(payload), service.address());
+}
+
+void api::fail(molt_context* context, std::uint64_t kept, molt_bytes code, molt_bytes text) {
+  Service& service = Service::from(context);
+  if (const OwedReplies* replies = service.owed_replies(); replies != nullptr && replies->dropped != nullptr)
+    replies->dropped->push_back(kept);
+  const OwedReply owed = take_owed(service, kept);
+  if (owed.to == OwedReply::To::nothing) return;
+  Error error(code.size == 0 ? molt_status_code(MOLT_HANDLER_FAILED) : view(code), view(text));
+  if (owed.to != OwedReply::To::call) return service.finish(owed.to, &error);
+  service.emit([&router = service.core().router, caller = owed.caller, error = std::move(error),
+                from = service.address()] { router.fail(caller, error, from); });
+}
+
+void api::forward(molt_context* context, std::uint64_t kept, const molt_target* to, std::uint64_t type,
+                  molt_bytes payload) {
+  Service& service = Service::from(context);
+  const OwedReply owed = take_owed(service, kept);
+  if (owed.to != OwedReply::To::call) return service.finish(owed.to, nullptr);
+  const molt_status status = send_request(service, *to, owed.caller.request(type), view(payload));
+  if (status != MOLT_OK) fail_refused(service, owed.caller, status, *to);
+}
+
+void api::fault(molt_context* context, molt_status status, molt_bytes message, molt_bytes text) {
+  Service& service = Service::from(context);
+  if (service.inert()) return;
+  service.stats().errors.add(1);
+  const std::string name =
+      message.size == 0 ? service.core().message_names.of(service.stats().handling.get()) : std::string(view(message));
+  const bool failed = status != MOLT_UNHANDLED && status != MOLT_BAD_MESSAGE;
+  const std::string cause = failed ? fmt::format("{} failed: {}", name, view(text))
+                                   : fmt::format("{} refused: {}: {}", name, molt_status_code(status), view(text));
+  service.core().log.write(failed ? Level::error : Level::warn, service.id(), cause);
+  if (status == MOLT_HANDLER_FAILED && service.mailbox().policy().exceptions_are_fatal)
+    service.emit([&service, cause] { service.abort(cause); });
+}
+
+}  // namespace molt::host

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "base/clock.hpp"
+#include "core/service/message.hpp"
+
+namespace molt::host {
+
+/// The way to other nodes. Any thread calls these, and none may block. Each target has another node's address, or a
+/// name with an '@'.
+class Remote {
+ public:
+  virtual ~Remote() = default;
+
+  /// The kind is send, call, reply or failure. Once a call is accepted, any later failure goes back through
+  /// Router::fail.
+  virtual molt_status send(const molt_target& to, const Envelope& message, std::string_view payload) = 0;
+  /// What send() would say just now to a request with a payload of this size.
+  virtual molt_status check_request(const molt_target& to, std::size_t size) = 0;
+  /// Ends the sender's wait through Router::reply or Router::fail, once the message is in its mailbox or is refused.
+  virtual void send_when_ready(const molt_target& to, std::uint64_t type, std::string_view payload,
+                               const Caller& sender, Nanos timeout) = 0;
+  /// The notice goes back through Router::notify_exit.
+  virtual void watch(ServiceId watcher, const molt_target& target) = 0;
+  virtual void unwatch(ServiceId watcher, const molt_target& target) = 0;
+  /// A service that has watched something remote has ended.
+  virtual void watcher_ended(ServiceId watcher) = 0;
+};
+
+}  // namespace molt::host

@@ -1,0 +1,171 @@
+#include "core/router.hpp"
+
+#include "core/log.hpp"
+
+namespace molt::host {
+
+Router::Router(const CoreOptions& options, const ServiceTable& services, const Names& names, const Clock& clock,
+               Driver& driver, Log& log)
+    : node_id_(options.node_id),
+      max_message_(options.max_message),
+      services_(services),
+      driver_(driver),
+      options_(options),
+      names_(names),
+      log_(log),
+      host_calls_(node_id_, clock, driver) {}
+
+bool Router::is_remote(const molt_target& target) const noexcept {
+  if (target.name.size == 0) return target.address.node != node_id_ && target.address.node != 0;
+  const std::string_view name = detail::view(target.name);
+  if (name.front() == ':') return remote_ != nullptr && is_remote({Address::parse(name).value_or(Address()).raw(), {}});
+  const std::size_t at = name.find('@');
+  return at != std::string_view::npos && name.substr(at + 1) != options_.node_name;
+}
+
+ServiceId Router::resolve(std::string_view name) const {
+  if (name.starts_with(':')) return resolve({Address::parse(name).value_or(Address()).raw(), {}});
+  return is_remote({{}, detail::to_abi(name)}) ? 0 : names_.find(name.substr(0, name.find('@')));
+}
+
+std::optional<Snapshot> Router::find(const molt_target& target) const { return services_.snapshot(resolve(target)); }
+
+std::string Router::label(ServiceId id) const {
+  if (std::string name = names_.first_of(id); !name.empty()) return name;
+  const std::optional<Snapshot> seen = services_.snapshot(id);
+  return (seen ? seen->generation->module : "") + Address(address_of(id)).text();
+}
+
+std::string Router::chain_of_waits(ServiceId id) const {
+  std::string chain = label(id);
+  std::vector<ServiceId> passed{id};
+  for (std::optional<Snapshot> link = services_.snapshot(id); link && link->awaited != 0 && passed.size() < 32;) {
+    chain += fmt::format("{} waits on {}", passed.size() > 1 ? ", which" : "", label(link->awaited));
+    if (std::ranges::find(passed, link->awaited) != passed.end()) break;
+    passed.push_back(link->awaited);
+    link = services_.snapshot(link->awaited);
+  }
+  return chain;
+}
+
+molt_status Router::without_cluster(const molt_target& to) noexcept {
+  return to.name.size != 0 ? MOLT_UNREACHABLE : MOLT_NO_SERVICE;
+}
+
+molt_status Router::route_slowly(const molt_target& to, const Envelope& message, std::string_view payload,
+                                 Mailbox::Limits limits) {
+  if (const std::optional<Address> written = Address::parse(detail::view(to.name)))
+    return route_slowly({written->raw(), {}}, message, payload, limits);
+  molt_status status = MOLT_TOO_LARGE;
+  if (payload.size() <= max_message_ || !is_request(message.kind)) {
+    if (!is_remote(to)) return post(resolve(to), message, payload, limits).status;
+    status = remote_ != nullptr ? remote_->send(to, message, payload) : without_cluster(to);
+  }
+  if (status != MOLT_OK && is_request(message.kind)) ++refusals_.at(status);
+  return status;
+}
+
+molt_status Router::check_request(const molt_target& to, std::size_t size, Backlog ahead) {
+  molt_status status = MOLT_NO_SERVICE;
+  if (size > max_message_) {
+    status = MOLT_TOO_LARGE;
+  } else if (is_remote(to)) {
+    status = remote_ != nullptr ? remote_->check_request(to, size) : without_cluster(to);
+    if (status == MOLT_OK && !options_.policy.fits_mailbox(ahead.plus(size))) status = MOLT_MAILBOX_FULL;
+  } else if (const ServiceId id = resolve(to); Service* service = services_.slot(id)) {
+    status = service->mailbox().check_request(id, size, ahead);
+  }
+  if (status != MOLT_OK) ++refusals_.at(status);
+  return status;
+}
+
+Mailbox::Pushed Router::note_unusual(ServiceId to, const Envelope& message, std::string_view payload,
+                                     Mailbox::Pushed pushed) {
+  if (pushed.status == MOLT_OK) {
+    log_(Level::warn, "the mailbox of {} has grown to {} messages", label(to), std::uint64_t{1} << pushed.grown);
+  } else if (is_request(message.kind)) {
+    ++refusals_.at(pushed.status);
+  } else if (to == 0 && host_calls_.complete(message, payload)) {
+    pushed.status = MOLT_OK;
+  }
+  return pushed;
+}
+
+void Router::call(const molt_target& to, std::uint64_t type, std::string_view payload, const Caller& caller) {
+  const molt_status status = route(to, caller.request(type), payload);
+  if (status != MOLT_OK) [[unlikely]]
+    fail(caller, refusal(status, to), {});
+}
+
+void Router::reply(const Caller& caller, std::string_view payload, molt_address from) {
+  const molt_status status = route({caller.address, {}}, caller.answer(Kind::reply, from), payload);
+  if (status == MOLT_TOO_LARGE) [[unlikely]]
+    fail(caller, detail::make_error(status, "the reply is too large to send to the caller's node"), from);
+}
+
+void Router::fail(const Caller& caller, const Error& error, molt_address from) {
+  route({caller.address, {}}, caller.answer(Kind::failure, from),
+        Failure{error.code(), error.text().substr(0, Log::longest_text)}.encode());
+}
+
+void Router::fail_all(const std::vector<Caller>& callers, const Error& error, molt_address from) {
+  for (const Caller& caller : callers) fail(caller, error, from);
+}
+
+void Router::report_sent(const Caller& sender, molt_status status, const molt_target& to) {
+  if (status != MOLT_OK) return fail(sender, refusal(status, to), {});
+  reply(sender, nil, {});
+}
+
+void Router::notify_exit(ServiceId watcher, const Exited& notice) {
+  post(watcher, {.type = detail::type_of<Exited>(), .from = notice.service.raw(), .kind = Kind::notice},
+       detail::encode(notice));
+}
+
+Error Router::refusal(molt_status status, const molt_target& to) const {
+  const std::string target =
+      to.name.size != 0 ? fmt::format("'{:.200}'", detail::view(to.name)) : Address(to.address).text();
+  const auto because = [&](fmt::format_string<const std::string&> cause) {
+    return detail::make_error(status, fmt::format(cause, target));
+  };
+  switch (status) {
+    case MOLT_NO_SERVICE: return because("there is no service {}");
+    case MOLT_SERVICE_EXITED: return because("{} is stopping");
+    case MOLT_MAILBOX_FULL: return because("the mailbox of {} is full");
+    case MOLT_TOO_LARGE: return because("the message is too large to send to {}");
+    case MOLT_UNREACHABLE:
+      return because(remote_ != nullptr ? fmt::format_string<const std::string&>("the node of {} cannot be reached")
+                                        : "{} is on another node, and this one has no [cluster]");
+    default: return because("cannot send to {}");
+  }
+}
+
+Result<std::string> Router::call_and_wait(const molt_target& to, std::uint64_t type, std::string_view payload,
+                                          Nanos timeout) {
+  HostCalls::Call pending(host_calls_);
+  call(to, type, payload, pending.caller());
+  return pending.get(options_.timeout(timeout));
+}
+
+bool Router::queue_job(ServiceId id, Job& job) {
+  Service* service = services_.slot(id);
+  if (service == nullptr) return false;
+  const Mailbox::Pushed pushed = service->mailbox().push_job(id, job);
+  if (pushed.schedule) schedule(*service);
+  return pushed.status == MOLT_OK;
+}
+
+bool Router::run_on(ServiceId id, Job job) {
+  if (queue_job(id, job)) return true;
+  job(nullptr);
+  return false;
+}
+
+void Router::when_room(ServiceId id, std::size_t size, std::function<void()> go_on) {
+  run_on(id, [size, go_on = std::move(go_on)](Service* service) {
+    if (service == nullptr) return go_on();
+    service->when_room(size, go_on);
+  });
+}
+
+}  // namespace molt::host

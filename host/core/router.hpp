@@ -1,0 +1,133 @@
+#pragma once
+
+#include "core/host_calls.hpp"
+#include "core/names.hpp"
+#include "core/options.hpp"
+#include "core/remote.hpp"
+#include "core/service_table.hpp"
+
+namespace molt::host {
+
+class Log;
+
+/// The encoding of nothing: the reply to a wait that has no value.
+inline constexpr std::string_view nil = "\xc0";
+
+/// From a target to a mailbox, another node or a refusal. Thread-safe.
+class Router {
+ public:
+  Router(const CoreOptions& options, const ServiceTable& services, const Names& names, const Clock& clock,
+         Driver& driver, Log& log);
+
+  /// Before any service runs.
+  void set_remote(Remote& remote) noexcept { remote_ = &remote; }
+  /// Null if the node has no cluster.
+  [[nodiscard]] Remote* remote() const noexcept { return remote_; }
+
+  // Addresses
+
+  [[nodiscard]] const CoreOptions& options() const noexcept { return options_; }
+  [[nodiscard]] std::uint64_t node_id() const noexcept { return node_id_; }
+  [[nodiscard]] molt_address address_of(ServiceId id) const noexcept { return {node_id_, id}; }
+  [[nodiscard]] bool is_remote(const molt_target& target) const noexcept;
+  /// The id that a target has on this node, which may have ended; or 0.
+  [[nodiscard]] ServiceId resolve(const molt_target& target) const {
+    if (target.name.size != 0) return resolve(detail::view(target.name));
+    return target.address.node == node_id_ ? target.address.id : 0;
+  }
+  [[nodiscard]] ServiceId resolve(std::string_view name) const;
+  /// The service of this node that a target stands for, if it exists.
+  [[nodiscard]] std::optional<Snapshot> find(const molt_target& target) const;
+  [[nodiscard]] bool exists(ServiceId id) const { return services_.exists(id); }
+
+  /// A service's first name, or else its module and address.
+  [[nodiscard]] std::string label(ServiceId id) const;
+  /// "a waits on b, which waits on c"
+  [[nodiscard]] std::string chain_of_waits(ServiceId id) const;
+
+  // Messages
+
+  /// To a service of this node. The rare paths here get a copy of the envelope, so that on the usual one it need
+  /// never be in memory but in the mailbox.
+  [[gnu::always_inline]] Mailbox::Pushed post(ServiceId to, const Envelope& message, std::string_view payload,
+                                              Mailbox::Limits limits = Mailbox::Limits::apply) {
+    return post(to, message, payload, limits, [this](Service& service) { schedule(service); });
+  }
+
+  /// The same, for a sender that batches its wake-ups. It must pass each service that `defer` is given to schedule().
+  template <class Defer>
+  [[gnu::always_inline]] Mailbox::Pushed post(ServiceId to, const Envelope& message, std::string_view payload,
+                                              Mailbox::Limits limits, Defer defer) {
+    Service* service = services_.slot(to);
+    const Mailbox::Pushed pushed = service != nullptr ? service->mailbox().push(to, message, payload, limits)
+                                                      : Mailbox::Pushed{.status = MOLT_NO_SERVICE};
+    if (pushed.schedule) defer(*service);
+    if (pushed.status != MOLT_OK || pushed.grown != 0) [[unlikely]]
+      return note_unusual(to, Envelope(message), payload, pushed);
+    return pushed;
+  }
+  void schedule(Service& service) { driver_.ready(service); }
+
+  /// To a service of any node.
+  [[gnu::always_inline]] molt_status route(const molt_target& to, const Envelope& message, std::string_view payload) {
+    if (to.name.size != 0 || to.address.node != node_id_ || payload.size() > max_message_) [[unlikely]]
+      return route_slowly(to, Envelope(message), payload, Mailbox::Limits::apply);
+    return post(to.address.id, message, payload).status;
+  }
+  molt_status route_slowly(const molt_target& to, const Envelope& message, std::string_view payload,
+                           Mailbox::Limits limits);
+  /// What route() would say to a request of this size, had `ahead` been sent there first. A refusal is counted.
+  molt_status check_request(const molt_target& to, std::size_t size, Backlog ahead);
+
+  /// Routes a call, or fails it.
+  void call(const molt_target& to, std::uint64_t type, std::string_view payload, const Caller& caller);
+  /// `from` is who answers: nobody, for the node.
+  void reply(const Caller& caller, std::string_view payload, molt_address from);
+  void fail(const Caller& caller, const Error& error, molt_address from);
+  void fail_all(const std::vector<Caller>& callers, const Error& error, molt_address from);
+  /// Ends a wait for a send.
+  void report_sent(const Caller& sender, molt_status status, const molt_target& to);
+  void notify_exit(ServiceId watcher, const Exited& notice);
+  /// Why a message was not queued.
+  [[nodiscard]] Error refusal(molt_status status, const molt_target& to) const;
+
+  /// Blocks: for threads that are not workers.
+  Result<std::string> call_and_wait(const molt_target& to, std::uint64_t type, std::string_view payload, Nanos timeout);
+  HostCalls& host_calls() noexcept { return host_calls_; }
+
+  // Jobs
+
+  /// Queues the job for the service's next turn, ahead of its messages. False, with the job untouched, if it has ended.
+  bool queue_job(ServiceId id, Job& job);
+  /// The same, but runs the job at once, with null, if the service has ended.
+  bool run_on(ServiceId id, Job job);
+  /// Calls `go_on` when that mailbox has room for a payload of this size, or its service has ended.
+  void when_room(ServiceId id, std::size_t size, std::function<void()> go_on);
+
+  // Counts
+
+  void count_late_reply() noexcept { ++late_replies_; }
+  [[nodiscard]] std::uint64_t late_replies() const noexcept { return late_replies_; }
+  /// Requests that were refused with this status.
+  [[nodiscard]] std::uint64_t refusals(molt_status status) const noexcept { return refusals_.at(status); }
+
+ private:
+  Mailbox::Pushed note_unusual(ServiceId to, const Envelope& message, std::string_view payload, Mailbox::Pushed pushed);
+  [[nodiscard]] static molt_status without_cluster(const molt_target& to) noexcept;
+
+  const std::uint64_t node_id_;
+  const std::size_t max_message_;
+  const ServiceTable& services_;
+  Driver& driver_;
+  const CoreOptions& options_;
+  const Names& names_;
+  Log& log_;
+  Remote* remote_ = nullptr;
+
+  /// Written ones, off the cache line that every send reads.
+  alignas(64) HostCalls host_calls_;
+  std::atomic<std::uint64_t> late_replies_{0};
+  std::array<std::atomic<std::uint64_t>, MOLT_REFUSED + 1> refusals_{};
+};
+
+}  // namespace molt::host

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "core/service/message.hpp"
+
+namespace molt::host {
+
+/// What a service has done to the world since its last commit. Not thread-safe.
+class HeldEffects {
+ public:
+  using Action = std::function<void()>;
+
+  /// For what must not be seen until the commit, such as a send. All kinds share one queue, and so keep their order.
+  void hold(Action effect) { effects_.push_back(std::move(effect)); }
+  /// For what has to take effect at once, such as a timer.
+  void on_rollback(Action undo) { undos_.push_back(std::move(undo)); }
+
+  /// The requests held for one service, which count against its mailbox. Those for other nodes are all under 0.
+  Backlog& backlog_for(ServiceId target) { return backlogs_[target]; }
+
+  /// Carries out what is held, oldest first.
+  void release() {
+    for (const Action& effect : std::exchange(*this, {}).effects_) effect();
+  }
+
+  /// Drops what is held, and undoes the rest, newest first.
+  void roll_back() {
+    const HeldEffects taken = std::exchange(*this, {});
+    for (auto undo = taken.undos_.rbegin(); undo != taken.undos_.rend(); ++undo) (*undo)();
+  }
+
+ private:
+  std::vector<Action> effects_;
+  std::vector<Action> undos_;
+  std::unordered_map<ServiceId, Backlog> backlogs_;
+};
+
+}  // namespace molt::host

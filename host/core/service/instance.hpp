@@ -1,0 +1,64 @@
+#pragma once
+
+#include <molt/messages.hpp>
+
+#include "core/service/generation.hpp"
+#include "core/service/image.hpp"
+
+namespace molt::host {
+
+/// One object of a module's code, and the generation that it needs. The core runs a module's code through this class
+/// alone, and this class through the molt_module table alone.
+class Instance {
+ public:
+  /// What an instance is given when it is made.
+  struct Binding {
+    const molt_host* host;
+    molt_context* context;
+    std::string_view config;
+  };
+
+  /// A way to call signal() that stays valid for as long as the instance is not released.
+  struct Signaller {
+    void* object = nullptr;
+    decltype(molt_module::signal) function = nullptr;
+  };
+
+  Instance() = default;
+  explicit Instance(Lease generation) noexcept
+      : dispatch_(generation->code.dispatch), generation_(std::move(generation)) {}
+  Instance(Instance&& other) noexcept { swap(other); }
+  Instance& operator=(Instance&&) = delete;
+  /// Its owner calls release() first, since the service must be inert meanwhile.
+  ~Instance() = default;
+
+  void swap(Instance& other) noexcept;
+
+  /// Each makes the object. If it fails, the object may exist all the same, and can only be released.
+  Result<> init(const Binding& binding);
+  Result<> restore(const Binding& binding, const Image& image);
+  void release() noexcept;
+
+  void dispatch(const molt_message& message) noexcept { load_ = dispatch_(object_, &message); }
+  [[nodiscard]] Result<Image> save(std::uint32_t version) const;
+  [[nodiscard]] std::vector<detail::TaskReport> tasks() const;
+
+  [[nodiscard]] const Lease& generation() const noexcept { return generation_; }
+  [[nodiscard]] std::uint32_t suspended_handlers() const noexcept { return load_.handlers; }
+  /// Whether it has no unfinished work at all.
+  [[nodiscard]] bool is_idle() const;
+  /// Any thread, but not during swap() or release().
+  [[nodiscard]] Signaller signaller() const noexcept;
+
+ private:
+  [[nodiscard]] bool is_ready() const noexcept { return ready_.load(std::memory_order_acquire); }
+
+  void* object_ = nullptr;
+  decltype(molt_module::dispatch) dispatch_ = nullptr;
+  molt_load load_{};
+  Lease generation_;
+  /// Set once init() or restore() has succeeded. It publishes the object to signallers.
+  std::atomic<bool> ready_{false};
+};
+
+}  // namespace molt::host

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <atomic>
+#include <cstring>
+#include <new>
+#include <utility>
+#include <vector>
+
+#include "base/pool.hpp"
+#include "core/service/message.hpp"
+
+namespace molt::host {
+
+/// Messages in order, packed into chunks, so that a burst costs few allocations and is read in sequence. An empty
+/// queue holds no memory. Not thread-safe.
+class MessageQueue {
+ public:
+  static constexpr std::size_t large_payload = 2048;
+
+  MessageQueue() = default;
+  MessageQueue(MessageQueue&& other) noexcept { append(other); }
+  MessageQueue& operator=(MessageQueue&&) = delete;
+  ~MessageQueue() {
+    while (head_ != nullptr) drop_chunk();
+  }
+
+  [[nodiscard]] bool empty() const noexcept { return head_ == nullptr; }
+  /// Stays where it is until it is popped, whatever is pushed meanwhile.
+  [[nodiscard]] Envelope& front() const noexcept { return *head_->at(head_->begin); }
+
+  [[gnu::always_inline]] void push(const Envelope& message, std::string_view payload) {
+    const std::uint32_t size = footprint(payload.size());
+    if (tail_ == nullptr || tail_->capacity - tail_->end < size) add_chunk(size);
+    Envelope* place = tail_->at(std::exchange(tail_->end, tail_->end + size));
+    new (place) Envelope{message.type, {message.from.node, message.from.id},
+                         message.id,   static_cast<std::uint32_t>(payload.size()),
+                         message.kind, message.extension,
+                         message.trace};
+    if (!payload.empty()) std::memcpy(static_cast<void*>(place + 1), payload.data(), payload.size());
+  }
+
+  void pop() noexcept {
+    head_->begin += footprint(front().size);
+    if (head_->begin == head_->end) drop_chunk();
+  }
+
+  // For a reader that lets another thread call add_callers() meanwhile: it passes messages with skip(), which frees
+  // nothing, and calls drop_chunk() under a lock that the two share.
+
+  /// The front message, or null if skip() has passed all of the front chunk.
+  [[nodiscard]] const Envelope* peek() const noexcept {
+    return head_ != nullptr && head_->begin != head_->end ? &front() : nullptr;
+  }
+  /// True if the front chunk must be dropped to reach the next message.
+  bool skip() noexcept {
+    const std::uint32_t next = head_->begin + footprint(front().size);
+    std::atomic_ref(head_->begin).store(next, std::memory_order_release);
+    return next == head_->end && head_->next != nullptr;
+  }
+  void drop_chunk() noexcept {
+    Chunk* chunk = std::exchange(head_, head_->next);
+    if (head_ == nullptr) tail_ = nullptr;
+    Pool::deallocate(chunk, chunk->capacity);
+  }
+
+  /// Lists whoever waits for an answer to one of these messages.
+  void add_callers(std::vector<Caller>& callers) {
+    each([&](const Envelope& message) {
+      if (message.kind == Kind::call || message.kind == Kind::start) callers.push_back(Caller::of(message));
+      return true;
+    });
+  }
+
+  /// Moves all of `other` to the back.
+  void append(MessageQueue& other) noexcept {
+    if (other.empty()) return;
+    (tail_ != nullptr ? tail_->next : head_) = std::exchange(other.head_, nullptr);
+    tail_ = std::exchange(other.tail_, nullptr);
+  }
+
+  /// Visits the messages in order, for as long as `visit` returns true.
+  template <class Visit>
+  void each(Visit visit) {
+    for (Chunk* chunk = head_; chunk != nullptr; chunk = chunk->next) {
+      const std::uint32_t begin = std::atomic_ref(chunk->begin).load(std::memory_order_acquire);
+      for (std::uint32_t at = begin; at != chunk->end; at += footprint(chunk->at(at)->size)) {
+        if (!visit(*chunk->at(at))) return;
+      }
+    }
+  }
+
+ private:
+  /// Offsets count from the chunk's own start.
+  struct Chunk {
+    Chunk* next;
+    std::uint32_t begin;
+    std::uint32_t end;
+    std::uint32_t capacity;
+
+    Envelope* at(std::uint32_t offset) noexcept {
+      return reinterpret_cast<Envelope*>(reinterpret_cast<char*>(this) + offset);
+    }
+  };
+
+  static std::uint32_t footprint(std::size_t payload) noexcept {
+    return static_cast<std::uint32_t>((sizeof(Envelope) + payload + 7) & ~std::size_t{7});
+  }
+
+  /// The first chunk is small, since most mailboxes hold one message at a time, and there may be a million.
+  [[gnu::always_inline]] void add_chunk(std::uint32_t needed) {
+    constexpr std::uint32_t header = sizeof(Chunk);
+    const std::uint32_t usual = tail_ == nullptr ? 192 : 4096;
+    const std::uint32_t capacity = header + needed > usual ? header + needed : usual;
+    void* block = Pool::allocate(capacity);
+    if (block == nullptr) throw std::bad_alloc();
+    auto* chunk = new (block) Chunk{nullptr, header, header, capacity};
+    (tail_ != nullptr ? tail_->next : head_) = chunk;
+    tail_ = chunk;
+  }
+
+  Chunk* head_ = nullptr;
+  Chunk* tail_ = nullptr;
+};
+
+}  // namespace molt::host

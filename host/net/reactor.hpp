@@ -1,0 +1,81 @@
+// The socket thread, and what all of a node's sockets share.
+//
+// Only this thread touches an Asio object. Workers reach it through post(), and it never waits for one of them.
+//
+// Waking a worker costs more than reading a frame. So the thread queues events at once, but hands the services that
+// they made ready to the scheduler only when it runs out of work, or after a fraction of a millisecond.
+#pragma once
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include "base/thread_pool.hpp"
+#include "core/log.hpp"
+#include "core/router.hpp"
+#include "net/registry.hpp"
+#include "net/tls.hpp"
+
+namespace molt::host::net {
+
+/// Sockets keep the machine's time, whatever the node's clock says.
+inline Nanos time_now() noexcept { return read_clock(CLOCK_MONOTONIC); }
+inline Nanos time_after(std::chrono::milliseconds delay) { return later(time_now(), detail::to_nanoseconds(delay)); }
+
+/// For the socket thread.
+class Timer {
+ public:
+  explicit Timer(asio::io_context& io) : timer_(io.get_executor()) {}
+
+  /// In place of what it was set for. What had already fallen due may still run.
+  void set(Nanos when, std::function<void()> then);
+  void cancel() { timer_.cancel(); }
+
+ private:
+  asio::basic_waitable_timer<std::chrono::steady_clock, asio::wait_traits<std::chrono::steady_clock>, Executor> timer_;
+};
+
+class Reactor {
+ public:
+  struct Totals {
+    std::atomic<std::uint64_t> accepted{0};
+    std::atomic<std::uint64_t> refused{0};
+    std::atomic<std::uint64_t> slow_readers{0};
+    /// Connections with output that the kernel has not taken yet.
+    std::atomic<std::uint64_t> unflushed{0};
+  };
+
+  /// `extension` is the number that its events carry.
+  Reactor(Router& node_router, Log& node_log, std::uint8_t extension);
+  Reactor(const Reactor&) = delete;
+  Reactor& operator=(const Reactor&) = delete;
+  ~Reactor();
+
+  /// Runs work on the socket thread, in the order that it was posted.
+  void post(std::function<void()> work);
+  /// The same, but waits, and passes on what it throws. Not for the socket thread.
+  void run(const std::function<void()>& work);
+  /// Puts an event in a service's mailbox.
+  Mailbox::Pushed notify(ServiceId service, Envelope event, std::string_view payload);
+
+  Router& router;
+  Log& log;
+  Totals totals;
+  asio::io_context io{1};
+  Registry sockets;
+  ClientTls client_tls;
+  /// For what blocks: looking up names, and reading files.
+  ThreadPool helpers{"molt-resolve", 8, 16'384};
+  /// Room for any datagram.
+  std::vector<char> scratch = std::vector<char>(65'536);
+  std::atomic<bool> accepting{true};
+
+ private:
+  void work();
+
+  const std::uint8_t extension_;
+  std::vector<Service*> readied_;
+  asio::executor_work_guard<Executor> keep_running_{io.get_executor()};
+  std::thread thread_;
+};
+
+}  // namespace molt::host::net

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/udp.hpp>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace boost::asio::ssl {
+class context;
+}
+
+namespace molt::host::net {
+
+namespace asio = boost::asio;
+using ErrorCode = boost::system::error_code;
+using Executor = asio::io_context::executor_type;
+using TcpSocket = asio::basic_stream_socket<asio::ip::tcp, Executor>;
+using UdpSocket = asio::basic_datagram_socket<asio::ip::udp, Executor>;
+using TlsContext = std::shared_ptr<asio::ssl::context>;
+
+/// "1.2.3.4:80" or "[::1]:80". An IPv4 peer of an IPv6 listener is written as IPv4.
+std::string address_text(const asio::ip::address& address, std::uint16_t port);
+
+/// A host's addresses, of which there is at least one; or throws. It blocks, unless the host is a number.
+std::vector<asio::ip::address> resolve(asio::io_context& io, const std::string& host);
+
+/// A completion handler without its type.
+class Done {
+ public:
+  template <class Handler>
+    requires(!std::same_as<Handler, Done>)
+  Done(Handler handler) : target_(std::make_unique<Holder<Handler>>(std::move(handler))) {}
+
+  void operator()(ErrorCode error, std::size_t size = 0) const { target_->call(error, size); }
+
+ private:
+  struct Target {
+    virtual ~Target() = default;
+    virtual void call(ErrorCode error, std::size_t size) = 0;
+  };
+  template <class Handler>
+  struct Holder final : Target {
+    explicit Holder(Handler&& given) : handler(std::move(given)) {}
+    void call(ErrorCode error, std::size_t size) override { handler(error, size); }
+    Handler handler;
+  };
+
+  std::unique_ptr<Target> target_;
+};
+
+/// A TCP socket, with or without TLS: the one stream type that Beast and Asio's algorithms are compiled for.
+/// For the socket thread only, which is why handlers need no executor of their own.
+class Stream {
+ public:
+  using executor_type = Executor;
+  using Gathered = std::array<asio::const_buffer, 16>;
+
+  explicit Stream(TcpSocket socket);
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream();
+
+  TcpSocket& socket() noexcept { return socket_; }
+  [[nodiscard]] bool secure() const noexcept { return tls_ != nullptr; }
+
+  /// Once it is connected: small writes go at once, and a peer that has vanished is noticed in the end.
+  void tune() noexcept;
+  void accept_tls(const TlsContext& context, Done done);
+  void connect_tls(const TlsContext& context, std::string host, Done done);
+  /// An error in words, with what was wrong with the peer's certificate if that was it.
+  [[nodiscard]] std::string explain(ErrorCode error) const;
+  /// Whether an error of a read is just the end of the peer's bytes.
+  static bool is_end(ErrorCode error);
+  /// An error as the reason of a NetClosed.
+  [[nodiscard]] std::string reason_for(ErrorCode error) const;
+
+  void read_some(asio::mutable_buffer buffer, Done done);
+  void write_some(const Gathered& buffers, Done done);
+  void write_all(std::vector<asio::const_buffer> buffers, Done done);
+  /// Tells the peer that no more is coming.
+  void shut_down(Done done);
+  void close() noexcept;
+
+  // Asio's AsyncStream.
+
+  executor_type get_executor() noexcept { return socket_.get_executor(); }
+
+  template <class Buffers, class Handler>
+  void async_read_some(const Buffers& buffers, Handler handler) {
+    asio::mutable_buffer first;
+    const auto end = asio::buffer_sequence_end(buffers);
+    for (auto each = asio::buffer_sequence_begin(buffers); each != end && first.size() == 0; ++each) first = *each;
+    read_some(first, std::move(handler));
+  }
+
+  template <class Buffers, class Handler>
+  void async_write_some(const Buffers& buffers, Handler handler) {
+    Gathered some;
+    std::size_t count = 0;
+    const auto end = asio::buffer_sequence_end(buffers);
+    for (auto each = asio::buffer_sequence_begin(buffers); each != end && count < some.size(); ++each)
+      some[count++] = *each;
+    write_some(some, std::move(handler));
+  }
+
+ private:
+  struct Tls;
+
+  TcpSocket socket_;
+  std::unique_ptr<Tls> tls_;
+};
+
+}  // namespace molt::host::net

@@ -1,0 +1,129 @@
+#include "net/text_server.hpp"
+
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+
+#include "base/files.hpp"
+#include "net/reactor.hpp"
+#include "net/url.hpp"
+
+namespace molt::host::net {
+
+namespace http = boost::beast::http;
+
+class TextServer::Listener {
+ public:
+  Listener(const Url& url, std::string content_type, Handler handler) try
+      : content_type_(std::move(content_type)),
+        handler_(std::move(handler)),
+        acceptor_(io_.get_executor(), {resolve(io_, url.host).front(), url.port}) {
+    close_on_exec(acceptor_.native_handle());
+    accept();
+    thread_ = std::thread([this] {
+      pthread_setname_np(pthread_self(), "molt-http");
+      io_.run();
+    });
+  } catch (const boost::system::system_error& error) {
+    throw std::runtime_error(error.code().message());
+  }
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+
+  ~Listener() {
+    io_.stop();
+    thread_.join();
+  }
+
+ private:
+  static constexpr std::size_t most_clients = 256;
+  static constexpr std::chrono::seconds time_to_read_or_write{5};
+
+  /// One request, and its answer.
+  struct Client {
+    Client(asio::io_context& io, TcpSocket socket, std::shared_ptr<void> count)
+        : stream(std::move(socket)), deadline(io), counted(std::move(count)) {}
+
+    Stream stream;
+    Timer deadline;
+    boost::beast::flat_buffer input;
+    http::request_parser<http::empty_body> parser;
+    http::response<http::string_body> response;
+    std::shared_ptr<void> counted;
+  };
+  using ClientPtr = std::shared_ptr<Client>;
+
+  void accept() {
+    if (clients_.use_count() > std::ptrdiff_t{most_clients}) return accept_later();
+    acceptor_.async_accept([this](ErrorCode error, TcpSocket socket) {
+      if (error) return accept_later();
+      close_on_exec(socket.native_handle());
+      read(std::make_shared<Client>(io_, std::move(socket), clients_));
+      accept();
+    });
+  }
+
+  /// With too many clients, or no descriptor left, new ones wait in the kernel's backlog.
+  void accept_later() {
+    retry_.set(time_after(std::chrono::milliseconds(50)), [this] { accept(); });
+  }
+
+  static void set_deadline(const ClientPtr& client) {
+    client->deadline.set(time_after(time_to_read_or_write), [weak = std::weak_ptr(client)] {
+      if (const ClientPtr late = weak.lock()) late->stream.close();
+    });
+  }
+
+  void read(const ClientPtr& client) {
+    set_deadline(client);
+    http::async_read_header(client->stream, client->input, client->parser,
+                            Done([this, client](ErrorCode error, std::size_t /*size*/) { answer(client, error); }));
+  }
+
+  void answer(const ClientPtr& client, ErrorCode error) {
+    if (error) return write(client, {400, "this is not an HTTP request\n"});
+    const http::verb method = client->parser.get().method();
+    if (method != http::verb::get && method != http::verb::head) return write(client, {405, "only GET is allowed\n"});
+    client->deadline.cancel();
+    handlers_.submit([this, client = client]() mutable {
+      const std::string_view target = client->parser.get().target();
+      Page page = handler_(target.substr(0, target.find('?')));
+      // The client goes along, so that it ends on the server's thread.
+      asio::post(io_, [this, client = std::move(client), page = std::move(page)]() mutable {
+        write(client, std::move(page));
+      });
+    });
+  }
+
+  void write(const ClientPtr& client, Page page) {
+    auto& response = client->response;
+    response.result(page.status);
+    response.set(http::field::content_type, content_type_);
+    response.keep_alive(false);
+    response.content_length(page.text.size());
+    if (client->parser.get().method() != http::verb::head) response.body() = std::move(page.text);
+    set_deadline(client);
+    http::async_write(client->stream, response, Done([client](ErrorCode /*error*/, std::size_t /*size*/) {}));
+  }
+
+  const std::string content_type_;
+  const Handler handler_;
+  /// Each client shares this, which counts them.
+  const std::shared_ptr<void> clients_ = std::make_shared<char>();
+  asio::io_context io_{1};
+  asio::basic_socket_acceptor<asio::ip::tcp, Executor> acceptor_;
+  Timer retry_{io_};
+  /// Several, so that a long page does not keep a health check waiting.
+  ThreadPool handlers_{"molt-page", 4, most_clients};
+  std::thread thread_;
+};
+
+TextServer::TextServer(const std::string& address, std::string content_type, Handler handler)
+    : listener_(std::make_unique<Listener>(Url::of_address(address), std::move(content_type), std::move(handler))) {}
+
+TextServer::~TextServer() = default;
+
+}  // namespace molt::host::net

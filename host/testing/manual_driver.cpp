@@ -1,0 +1,42 @@
+#include "testing/manual_driver.hpp"
+
+#include <molt/error.hpp>
+
+namespace molt::host {
+
+ManualDriver::ManualDriver(ManualClock& clock, std::uint64_t seed) : clock_(clock) {
+  if (seed != 0) shuffle_.emplace(seed);
+}
+
+bool ManualDriver::offload(std::function<void()> job) {
+  job();
+  return true;
+}
+
+bool ManualDriver::step() {
+  if (ready_.empty()) return false;
+  if (shuffle_) std::swap(ready_.front(), ready_[(*shuffle_)() % ready_.size()]);
+  Runnable* service = ready_.front();
+  ready_.pop_front();
+  Budget budget;
+  budget.begin_slice(1);
+  if (service->run(budget)) ready_.push_back(service);
+  return true;
+}
+
+void ManualDriver::wait(Parker& parker, Nanos deadline) {
+  for (;;) {
+    for (std::uint64_t steps = 0; step();) {
+      if (++steps == 50'000'000) throw detail::make_error(MOLT_TIMEOUT, "the services never come to rest");
+    }
+    const Nanos now = clock_.steady();
+    if (parker.try_park() || now >= deadline) return;
+    const Nanos next = std::min(timers_->fire_due(), deadline);
+    if (!ready_.empty()) continue;
+    if (next == never) return;
+    clock_.set_steady(std::max(now, next));
+    timers_->fire_due();
+  }
+}
+
+}  // namespace molt::host

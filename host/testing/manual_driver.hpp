@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <random>
+
+#include "core/driver.hpp"
+#include "testing/manual_clock.hpp"
+#include "timer/timer_queue.hpp"
+
+namespace molt::host {
+
+/// Runs a core on the caller's thread, one message at a time. Time passes only when no service has anything to do.
+class ManualDriver final : public Driver {
+ public:
+  /// With the seed 0, ready services take turns in order. Any other shuffles them.
+  ManualDriver(ManualClock& clock, std::uint64_t seed);
+
+  /// Before anything runs.
+  void set_timers(TimerQueue& timers) noexcept { timers_ = &timers; }
+
+  void ready(Runnable& service) override { ready_.push_back(&service); }
+  /// The job runs at once.
+  bool offload(std::function<void()> job) override;
+  /// Also returns when nothing will ever happen again. Throws if the services never come to rest.
+  void wait(Parker& parker, Nanos deadline) override;
+
+  /// Gives one service a turn. False if none is ready.
+  bool step();
+
+ private:
+  ManualClock& clock_;
+  TimerQueue* timers_ = nullptr;
+  std::deque<Runnable*> ready_;
+  std::optional<std::mt19937_64> shuffle_;
+};
+
+/// Runs work at once, on the caller's thread.
+class InlineExecutor final : public Executor {
+ public:
+  bool submit(std::function<void()> work) override {
+    work();
+    return true;
+  }
+  void stop() override {}
+};
+
+}  // namespace molt::host
