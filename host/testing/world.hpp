@@ -13,7 +13,7 @@
 namespace molt::detail {
 
 /// The parts of a node, on a manual clock and a driver without threads.
-class TestWorld final : public host::ModuleSource {
+class TestWorld : public host::ModuleSource {
  public:
   /// No file can have this name.
   static constexpr const char* stand_in_module = "stand.in";

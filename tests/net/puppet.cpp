@@ -38,12 +38,28 @@ struct ProtobufFormat : molt::PackedFormat {
 };
 using Shouting = molt::Protocol<ProtobufFormat, molt::FromClient<0x102, Shout>, molt::ToClient<0x304, Shouted>>;
 
+/// `what` is a verb and its argument. A frame that begins with '!' is one too.
+struct Do {
+  std::string what;
+  std::vector<ConnectionId> to;
+  using Reply = std::string;
+};
+MOLT_MESSAGE(Do, what, to)
+
+/// What the next build's resume() is to do, and whether it then throws.
+struct OnResume {
+  std::vector<Do> orders;
+  bool throws = false;
+};
+MOLT_MESSAGE(OnResume, orders, throws)
+
 struct PuppetState {
   std::vector<std::string> events;
   ConnectionId last{};
   std::uint64_t count = 0;
+  OnResume on_resume;
 };
-MOLT_STRUCT(PuppetState, events, last, count)
+MOLT_STRUCT(PuppetState, events, last, count, on_resume)
 
 struct Open {
   std::string address;
@@ -68,20 +84,22 @@ struct Fetch {
 };
 MOLT_MESSAGE(Fetch, request, body, timeout)
 
-/// `what` is a verb and its argument. A frame that begins with '!' is one too.
-struct Do {
-  std::string what;
-  std::vector<ConnectionId> to;
-  using Reply = std::string;
-};
-MOLT_MESSAGE(Do, what, to)
-
 struct Puppet : molt::NetService {
   PuppetConfig config;
   PuppetState state;
   struct {
     std::atomic<bool> released{false};
+    bool is_old = false;
   } transient;
+
+  void on(OnResume plan) { state.on_resume = std::move(plan); }
+  void suspend() { transient.is_old = true; }
+  void resume() {
+    const OnResume plan = std::exchange(state.on_resume, {});
+    if (transient.is_old) return;
+    for (const Do& order : plan.orders) fork(on(order));
+    if (plan.throws) throw std::runtime_error("on purpose");
+  }
 
   molt::Listener on(const Open& open) { return listen(open.address, open.net); }
 
@@ -116,6 +134,8 @@ struct Puppet : molt::NetService {
       write(id, std::string(std::stoul(rest), 'x'));
     }
     if (verb == "sleep") co_await sleep(milliseconds(std::stoi(rest)));
+    if (verb == "listen") listen(rest, {.framing = molt::Framing::lines});
+    if (verb == "connect") co_await connect(rest);
     if (verb == "close") close(id, rest);
     // Not for ever, or a test that fails would never end.
     for (int left = verb == "block" ? 70'000 : 0; left > 0 && !transient.released.exchange(false); --left)
@@ -162,5 +182,5 @@ struct Puppet : molt::NetService {
     co_await call(sender(), molt::GateForward{opened.connection, agent, relay});
   }
 };
-MOLT_MODULE(puppet, Puppet, Open, Connect, Fetch, Do, molt::NetOpened, molt::NetFrame, molt::NetClosed,
+MOLT_MODULE(puppet, Puppet, Open, Connect, Fetch, Do, OnResume, molt::NetOpened, molt::NetFrame, molt::NetClosed,
             molt::NetReleased, molt::GateOpened, molt::GateClosed)

@@ -85,6 +85,25 @@ BOOST_AUTO_TEST_CASE(killing_a_blocked_service_fails_its_queued_calls_at_once) {
   eventually([&] { return contains(node.process().err(), "unwound"); });
 }
 
+BOOST_AUTO_TEST_CASE(killing_a_blocked_service_fails_its_kept_running_and_taken_calls_at_once) {
+  TestNode node(puppet_entry("a"));
+  const std::string address = node("stat a")["address"];
+  std::vector<std::future<std::string>> calls;
+  calls.push_back(error_later(node, "call a Keep --timeout 60s"));
+  eventually([&] { return node("state a")["kept"].size() == 1; });
+  block(node, "a");
+  for (const char* message : {"Block", "Notes"}) {
+    const Json queued = node("stat a")["mailbox"];
+    calls.push_back(error_later(node, fmt::format("call a {} --timeout 60s", message)));
+    eventually([&] { return node("stat a")["mailbox"] > queued; });
+  }
+  node("signal a 1");
+  eventually([&] { return node("stat a")["mailbox"] == 1; });  // it has taken both, and blocks in the first
+  node("kill a");
+  for (auto& call : calls) BOOST_TEST(contains(call.get(), "service_exited"));
+  node("signal " + address + " 1");
+}
+
 BOOST_AUTO_TEST_CASE(a_cancelled_timer_does_not_run_though_it_is_queued) {
   TestNode node(puppet_entry("a"));
   const std::uint64_t timer = node(R"(call a SetTimer {"period": "20ms"})");

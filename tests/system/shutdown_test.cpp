@@ -33,6 +33,27 @@ BOOST_AUTO_TEST_CASE(launched_then_unique_then_configured_services_stop_and_time
   BOOST_TEST(log.ends_with("has stopped\n"));
 }
 
+BOOST_AUTO_TEST_CASE(a_crowd_that_saves_in_stop_is_not_refused_by_a_full_mailbox) {
+  NodeProcess node(puppet_entry("store", "mailbox_messages = 2"));
+  node(R"(call store Spawn {"config": {"greeting": "agent", "stop_tells": "store"}, "count": 1000} --timeout 60s)");
+  node.process().signal(SIGTERM);
+  BOOST_TEST(node.process().wait() == 0, node.process().err());
+  BOOST_TEST(occurrences(node.log(), "stopped agent") == 1000U);
+}
+
+BOOST_AUTO_TEST_CASE(a_stuck_service_is_killed_and_those_after_it_still_stop) {
+  NodeProcess node("shutdown_timeout = '1h'\n" + puppet_entry("store") +
+                   puppet_entry("later", "config = {greeting = 'later', stop_tells = 'store'}") +
+                   puppet_entry("stuck", "stop_timeout = '100ms'"));
+  const std::string address = node("stat stuck")["address"];
+  block(node, "stuck");
+  node.process().signal(SIGTERM);
+  node.await_log("stopped later");
+  node.ctl({"signal", address, "1"});
+  BOOST_TEST(node.process().wait() == 1);
+  BOOST_TEST(contains(node.process().err(), "stuck was stuck in a handler, and was killed"));
+}
+
 BOOST_AUTO_TEST_CASE(at_the_deadline_the_late_are_named_and_the_status_is_1) {
   NodeProcess node("shutdown_timeout = '200ms'\n" + puppet_entry("dawdler", "config.stop_takes = '1h'"));
   node.process().signal(SIGINT);

@@ -105,6 +105,28 @@ BOOST_AUTO_TEST_CASE(a_service_whose_new_resume_fails_goes_on_whole_on_the_old_b
   BOOST_TEST((node("state m")["score"] == 5 && counts("m")["resumes"] == 1));
 }
 
+BOOST_AUTO_TEST_CASE(a_move_that_is_in_a_hook_at_the_deadline_is_reported_undone_and_can_be_retried) {
+  for (const int blocks_in : {-2, -3}) {
+    put("first");
+    node("reload mover");
+    launch("m", blocks_in);
+    put("widened");
+    Json outcome;
+    eventually([&] {
+      outcome = respond("upgrade mover --timeout 300ms");
+      return contains(outcome.dump(), "still running at the deadline, so its move is undone");
+    });
+    BOOST_TEST((outcome["result"]["moved"] == 0 && outcome["result"]["left"].at(0)["service"] == "m"));
+    BOOST_TEST(contains(error("upgrade mover --timeout 100ms"), "m: it had no turn in time"));
+    node("signal m 1");
+    BOOST_TEST(build_of("m") == "first");
+    BOOST_TEST((node("stat m")["timers"] == 0 && counts("m")["resumes"] == 1));
+    BOOST_TEST(node("upgrade mover --timeout 60s")["moved"] == 1);
+    BOOST_TEST(build_of("m") == "widened");
+    node("stop m");
+  }
+}
+
 BOOST_AUTO_TEST_CASE(numbered_messages_arrive_once_and_in_order_through_200_upgrades) {
   launch("sink");
   for (int i = 0; i < 8; ++i) {

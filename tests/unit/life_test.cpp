@@ -1,4 +1,5 @@
 #include "stage.hpp"
+#include "support/world.hpp"
 
 BOOST_FIXTURE_TEST_SUITE(life_test, molt::test::Stage)
 using namespace molt::test;
@@ -12,6 +13,25 @@ BOOST_AUTO_TEST_CASE(concurrent_askers_get_the_same_unique_service) {
   BOOST_TEST(notes(a) == call(a, spawn).text());
   BOOST_TEST(notes(b) == call(a, spawn).text());
   BOOST_TEST(contains(thrown_by([&] { call(a, Spawn{.name = "one"}); }), "the name 'one' is taken"));
+}
+
+BOOST_AUTO_TEST_CASE(unique_waits_out_a_holder_that_is_stopping_and_gives_a_new_one) {
+  const Spawn spawn{.name = "one", .unique = true, .config = {.stop_takes = 1s}};
+  const molt::Address leaving = call(a, spawn);
+  call(leaving, Quit{});
+  const molt::Address next = call(a, spawn);
+  BOOST_TEST((next != leaving && !is_running(leaving)));
+  BOOST_TEST(notes(next) == "");
+}
+
+BOOST_AUTO_TEST_CASE(a_start_that_outlasts_its_launchers_patience_fails_and_frees_its_name) {
+  World world;
+  molt::host::HostCalls::Call launcher(world.core.router.host_calls());
+  const molt::host::Launch slow{.module = "puppet", .names = {"slow"}};
+  world.core.launcher.launch(slow, launcher.caller());
+  world.clock.set_steady(world.core.launcher.timeout_of(slow));  // as if start() had blocked
+  BOOST_TEST(contains(launcher.get(1).error().text(), "start() blocked for too long"));
+  BOOST_TEST(world.core.names.find("slow") == 0U);
 }
 
 BOOST_AUTO_TEST_CASE(messages_wait_until_start_has_succeeded) {

@@ -1,0 +1,4 @@
+foreach(build 1 2)
+  molt_own_module(pawn_${build} FOLDER pawn_${build} AS pawn SOURCES pawn.cpp DEFINES BUILD=${build})
+endforeach()
+molt_test_program(simulation_tests molt::testing)

@@ -1,0 +1,54 @@
+#!/usr/bin/python3
+"""Checks which folder of host/ includes which."""
+import re
+import sys
+from pathlib import Path
+
+HOST = Path(__file__).resolve().parent.parent / "host"
+
+CORE = {"base", "sched", "timer", "core/service", "core"}
+MODULES = CORE | {"schema", "loader"}
+# What each folder may include besides itself. Each names only folders above it, so there is no cycle.
+ALLOWED: dict[str, set[str]] = {
+    "base": set(),
+    "sched": {"base"},
+    "schema": {"base"},
+    "timer": {"base"},
+    "core/service": {"base", "timer"},
+    "core": CORE,
+    "loader": MODULES,
+    "config": CORE | {"schema", "loader"},
+    "upgrade": MODULES,
+    "admin": MODULES | {"config", "upgrade"},
+    "net": CORE | {"schema", "admin"},
+    "cluster": MODULES | {"config", "admin"},
+    "blobs": CORE,
+    "node": MODULES | {"config", "upgrade", "admin", "net", "cluster", "blobs"},
+    "cli": MODULES | {"config", "admin", "node"},
+    "testing": MODULES | {"upgrade", "blobs"},
+}
+# Core reaches everything, so only those that put a node together or show all of it may have it.
+WHOLE_CORE = {"core", "admin", "node", "testing"}
+
+
+def problems_in(file: Path) -> list[str]:
+    folder = file.parent.relative_to(HOST).as_posix()
+    if folder not in ALLOWED:
+        return [f"{file}: {Path(__file__).name} does not know the folder {folder}"]
+    problems = []
+    for header in re.findall(r'^\s*#\s*include\s*"([^"]+)"', file.read_text(), re.MULTILINE):
+        if Path(header).parent.as_posix() not in ALLOWED[folder] | {folder}:
+            problems.append(f"{file}: {folder} may not include {header}")
+        elif header == "core/core.hpp" and folder not in WHOLE_CORE:
+            problems.append(f"{file}: take the parts that are used, and not {header}")
+    return problems
+
+
+def main() -> int:
+    problems = [problem for file in sorted(HOST.rglob("*.[ch]pp")) for problem in problems_in(file)]
+    print("\n".join(problems) or "includes: every folder keeps to its layer")
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
