@@ -22,7 +22,8 @@ class Pool {
 
   static void* allocate(std::size_t size) noexcept {
     const std::size_t steps = (size + step - 1) / step;
-    if (own != nullptr && steps < bin_count && own->bins_[steps].first != nullptr) return pop(own->bins_[steps]);
+    if (own != nullptr && steps < bin_count && own->bins_[steps].first != nullptr) [[likely]]
+      return pop(own->bins_[steps]);
     return std::malloc(steps * step);
   }
 

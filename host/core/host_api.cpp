@@ -47,8 +47,7 @@ Id sleep(molt_context* context, Nanos duration, Id tag) {
   Service& service = service_of(context);
   if (service.inert()) return 0;
   const Nanos until = later(service.core().clock.steady(), std::max<Nanos>(duration, 0));
-  const PendingCalls::Wait* wait =
-      service.add_wait({.tag = tag, .deadline = until, .purpose = PendingCalls::Purpose::sleep});
+  const PendingCalls::Wait* wait = service.add_wait(PendingCalls::Purpose::sleep, until, tag);
   return wait != nullptr ? wait->id : 0;
 }
 

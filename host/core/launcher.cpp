@@ -31,7 +31,7 @@ ServiceId Launcher::refuse(const Request& request, std::string_view cause) {
   return 0;
 }
 
-ServiceId Launcher::serve(Request request) {
+ServiceId Launcher::serve(Request&& request) {
   const Launch& launch = request.launch;
   if (const ServiceId holder = launch.rank == Rank::unique ? core_.names.find(launch.names.front()) : 0) {
     join(holder, std::move(request));
@@ -40,7 +40,7 @@ ServiceId Launcher::serve(Request request) {
   if (Lease generation = modules_->current(launch.module)) return create(std::move(request), std::move(generation));
   modules_->load_then(launch.module, [this, request](const Result<>& loaded) {
     if (!loaded) return core_.router.fail(request.caller, loaded.error(), {});
-    serve(request);
+    serve(Request(request));
   });
   return 0;
 }
@@ -50,16 +50,16 @@ void Launcher::join(ServiceId holder, Request request) {
   core_.router.run_on(holder, [this, holder, request = std::move(request)](Service* service) {
     if (service == nullptr) {
       core_.names.release(request.launch.names.front(), holder);  // which its last turn is just about to do
-      serve(request);
+      serve(Request(request));
     } else if (service->lifecycle().is_leaving() && Address(request.caller.address) != Address(service->address())) {
-      service->when_ended([this, request](const Ending& /*ending*/) { serve(request); });
+      service->when_ended([this, request](const Ending& /*ending*/) { serve(Request(request)); });
     } else {
       service->when_started(request.caller);
     }
   });
 }
 
-ServiceId Launcher::create(Request request, Lease generation) {
+ServiceId Launcher::create(Request&& request, Lease generation) {
   std::uint64_t born = 0;
   const ServiceId id = closed_ ? 0 : core_.services.reserve(born);
   if (id == 0) return refuse(request, closed_ ? "the node is stopping" : "the node has too many services");

@@ -44,9 +44,9 @@ class Launcher {
     Nanos start_by;
   };
 
-  ServiceId serve(Request request);
+  ServiceId serve(Request&& request);
   void join(ServiceId holder, Request request);
-  ServiceId create(Request request, Lease generation);
+  ServiceId create(Request&& request, Lease generation);
   ServiceId refuse(const Request& request, std::string_view cause);
 
   Core& core_;

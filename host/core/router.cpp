@@ -79,11 +79,18 @@ molt_status Router::check_request(const molt_target& to, std::size_t size, Backl
   return status;
 }
 
-Mailbox::Pushed Router::note_unusual(ServiceId to, const Envelope& message, std::string_view payload,
-                                     Mailbox::Pushed pushed) {
-  if (pushed.status == MOLT_OK) {
+Mailbox::Pushed Router::post_slowly(ServiceId to, const Envelope& message, std::string_view payload,
+                                    Mailbox::Limits limits, std::vector<Service*>* ready) {
+  Service* service = services_.slot(to);
+  Mailbox::Pushed pushed = service != nullptr ? service->mailbox().push(to, message, payload, limits)
+                                              : Mailbox::Pushed{.status = MOLT_NO_SERVICE};
+  if (pushed.schedule && ready != nullptr) ready->push_back(service);
+  if (pushed.schedule && ready == nullptr) schedule(*service);
+  if (pushed.grown != 0) {
     log_(Level::warn, "the mailbox of {} has grown to {} messages", label(to), std::uint64_t{1} << pushed.grown);
-  } else if (is_request(message.kind)) {
+  }
+  if (pushed.status == MOLT_OK) return pushed;
+  if (is_request(message.kind)) {
     ++refusals_.at(pushed.status);
   } else if (to == 0 && host_calls_.complete(message, payload)) {
     pushed.status = MOLT_OK;
@@ -97,7 +104,7 @@ void Router::call(const molt_target& to, std::uint64_t type, std::string_view pa
     fail(caller, refusal(status, to), {});
 }
 
-void Router::reply(const Caller& caller, std::string_view payload, molt_address from) {
+void Router::reply_remotely(const Caller& caller, std::string_view payload, molt_address from) {
   const molt_status status = route({caller.address, {}}, caller.answer(Kind::reply, from), payload);
   if (status == MOLT_TOO_LARGE) [[unlikely]]
     fail(caller, detail::make_error(status, "the reply is too large to send to the caller's node"), from);

@@ -51,20 +51,20 @@ class Router {
   /// never be in memory but in the mailbox.
   [[gnu::always_inline]] Mailbox::Pushed post(ServiceId to, const Envelope& message, std::string_view payload,
                                               Mailbox::Limits limits = Mailbox::Limits::apply) {
-    return post(to, message, payload, limits, [this](Service& service) { schedule(service); });
+    Service* service = services_.slot(to);
+    const Mailbox::Tried tried =
+        service != nullptr ? service->mailbox().try_push(to, message, payload) : Mailbox::Tried::declined;
+    if (tried == Mailbox::Tried::declined) [[unlikely]]
+      return post_slowly(to, Envelope(message), payload, limits, nullptr);
+    if (tried == Mailbox::Tried::must_schedule) schedule(*service);
+    return {};
   }
 
-  /// The same, for a sender that batches its wake-ups. It must pass each service that `defer` is given to schedule().
-  template <class Defer>
-  [[gnu::always_inline]] Mailbox::Pushed post(ServiceId to, const Envelope& message, std::string_view payload,
-                                              Mailbox::Limits limits, Defer defer) {
-    Service* service = services_.slot(to);
-    const Mailbox::Pushed pushed = service != nullptr ? service->mailbox().push(to, message, payload, limits)
-                                                      : Mailbox::Pushed{.status = MOLT_NO_SERVICE};
-    if (pushed.schedule) defer(*service);
-    if (pushed.status != MOLT_OK || pushed.grown != 0) [[unlikely]]
-      return note_unusual(to, Envelope(message), payload, pushed);
-    return pushed;
+  /// The same, for a sender that batches its wake-ups. It must pass each service that is added to `ready` to
+  /// schedule().
+  Mailbox::Pushed post_unscheduled(ServiceId to, const Envelope& message, std::string_view payload,
+                                   std::vector<Service*>& ready) {
+    return post_slowly(to, message, payload, Mailbox::Limits::apply, &ready);
   }
   void schedule(Service& service) { driver_.ready(service); }
 
@@ -74,15 +74,19 @@ class Router {
       return route_slowly(to, Envelope(message), payload, Mailbox::Limits::apply);
     return post(to.address.id, message, payload).status;
   }
-  molt_status route_slowly(const molt_target& to, const Envelope& message, std::string_view payload,
-                           Mailbox::Limits limits);
+  [[gnu::noinline]] molt_status route_slowly(const molt_target& to, const Envelope& message, std::string_view payload,
+                                             Mailbox::Limits limits);
   /// What route() would say to a request of this size, had `ahead` been sent there first. A refusal is counted.
   molt_status check_request(const molt_target& to, std::size_t size, Backlog ahead);
 
   /// Routes a call, or fails it.
   void call(const molt_target& to, std::uint64_t type, std::string_view payload, const Caller& caller);
   /// `from` is who answers: nobody, for the node.
-  void reply(const Caller& caller, std::string_view payload, molt_address from);
+  void reply(const Caller& caller, std::string_view payload, molt_address from) {
+    if (caller.address.node != node_id_) [[unlikely]]
+      return reply_remotely(caller, payload, from);
+    post(caller.address.id, caller.answer(Kind::reply, from), payload);
+  }
   void fail(const Caller& caller, const Error& error, molt_address from);
   void fail_all(const std::vector<Caller>& callers, const Error& error, molt_address from);
   /// Ends a wait for a send.
@@ -112,7 +116,9 @@ class Router {
   [[nodiscard]] std::uint64_t refusals(molt_status status) const noexcept { return refusals_.at(status); }
 
  private:
-  Mailbox::Pushed note_unusual(ServiceId to, const Envelope& message, std::string_view payload, Mailbox::Pushed pushed);
+  [[gnu::noinline]] Mailbox::Pushed post_slowly(ServiceId to, const Envelope& message, std::string_view payload,
+                                                Mailbox::Limits limits, std::vector<Service*>* ready);
+  [[gnu::noinline]] void reply_remotely(const Caller& caller, std::string_view payload, molt_address from);
   [[nodiscard]] static molt_status without_cluster(const molt_target& to) noexcept;
 
   const std::uint64_t node_id_;

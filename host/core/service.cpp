@@ -278,10 +278,10 @@ void Service::set_traced(bool traced) {
 
 // Waits and owed replies
 
-PendingCalls::Wait* Service::add_wait(PendingCalls::Wait wanted) {
+PendingCalls::Wait* Service::add_wait(Purpose purpose, Nanos deadline, std::uint64_t tag, ServiceId callee) {
   PendingCalls& calls = pending_calls_.get_or_make([&] { return std::make_unique<PendingCalls>(id_, core_->timers); });
-  wanted.trace = trace_;
-  PendingCalls::Wait* wait = calls.add(wanted);
+  PendingCalls::Wait* wait =
+      calls.add({.tag = tag, .deadline = deadline, .callee = callee, .purpose = purpose, .trace = trace_});
   if (wait != nullptr) on_rollback([this, id = wait->id] { cancel_wait(id); });
   return wait;
 }
@@ -289,13 +289,13 @@ PendingCalls::Wait* Service::add_wait(PendingCalls::Wait wanted) {
 Caller Service::begin_wait(Nanos timeout, std::uint64_t tag, ServiceId callee) {
   if (inert()) return {};
   const Nanos deadline = core_->clock.deadline(core_->options.timeout(timeout));
-  const PendingCalls::Wait* wait = add_wait({.tag = tag, .deadline = deadline, .callee = callee});
+  const PendingCalls::Wait* wait = add_wait(Purpose::answer, deadline, tag, callee);
   stats_.awaited.set(callee);
   return {address(), wait != nullptr ? wait->id : 0, trace_};
 }
 
 std::uint64_t Service::set_deadline(Purpose purpose, Nanos time) {
-  const PendingCalls::Wait* wait = add_wait({.deadline = time, .purpose = purpose});
+  const PendingCalls::Wait* wait = add_wait(purpose, time);
   return wait != nullptr ? wait->id : 0;
 }
 

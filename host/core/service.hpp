@@ -125,7 +125,8 @@ class alignas(64) Service final : public Runnable, public molt_context {
   // Waits and owed replies
 
   /// Begins a wait, which Router::reply or Router::fail can end from any thread. Null if none can be begun.
-  PendingCalls::Wait* add_wait(PendingCalls::Wait wanted);
+  PendingCalls::Wait* add_wait(PendingCalls::Purpose purpose, Nanos deadline, std::uint64_t tag = 0,
+                               ServiceId callee = 0);
   /// The same for an answer. The result's `call` is 0 if none was begun.
   Caller begin_wait(Nanos timeout, std::uint64_t tag, ServiceId callee = 0);
   [[nodiscard]] PendingCalls* pending_calls() const noexcept { return pending_calls_.get(); }

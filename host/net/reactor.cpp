@@ -52,8 +52,7 @@ Mailbox::Pushed Reactor::notify(ServiceId service, Envelope event, std::string_v
   event.kind = Kind::event;
   event.extension = extension_;
   if (!io.get_executor().running_in_this_thread()) return router.post(service, event, payload);
-  return router.post(service, event, payload, Mailbox::Limits::apply,
-                     [this](Service& readied) { readied_.push_back(&readied); });
+  return router.post_unscheduled(service, event, payload, readied_);
 }
 
 void Reactor::work() {

@@ -59,7 +59,9 @@ BOOST_AUTO_TEST_CASE(racing_senders_lose_no_wake_up_and_never_share_a_turn) {
     for (std::uint64_t sender = 0; sender < senders; ++sender) {
       threads.emplace_back([&, sender] {
         for (std::uint64_t number = round * 200; number < (round + 1) * 200; ++number) {
-          if (!push(id, {.type = sender, .id = number}, {}).schedule) continue;
+          const Envelope own{.type = sender, .id = number};
+          const Tried tried = try_push(id, own, {});
+          if (tried == Tried::queued || (tried == Tried::declined && !push(id, own, {}).schedule)) continue;
           drain([&](const Envelope& message) { out_of_order += message.id != next.at(message.type)++ ? 1 : 0; });
         }
       });
@@ -72,6 +74,7 @@ BOOST_AUTO_TEST_CASE(racing_senders_lose_no_wake_up_and_never_share_a_turn) {
 
 BOOST_AUTO_TEST_CASE(limits_refuse_requests_and_nothing_else) {
   limits = {.mailbox_messages = 2, .mailbox_bytes = 10};
+  open(id, limits);
   BOOST_TEST(put(Kind::send, "eleven long").status == MOLT_TOO_LARGE);
   BOOST_TEST(put(Kind::send, "123456").status == MOLT_OK);
   BOOST_TEST(put(Kind::call, "12345").status == MOLT_MAILBOX_FULL);

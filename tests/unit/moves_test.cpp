@@ -12,8 +12,9 @@ namespace {
 
 struct Laps {
   Words path;
+  std::chrono::milliseconds period{0};
 };
-MOLT_MESSAGE(Laps, path)
+MOLT_MESSAGE(Laps, path, period)
 
 struct Keep {
   bool in_transient = false;
@@ -59,7 +60,8 @@ BOOST_AUTO_TEST_CASE(a_service_that_is_called_back_while_it_waits_moves_with_sho
     const host::ServiceId busy = world.launch("b");
     world.launch("a");
     world.launch("client");
-    for (std::uint64_t lane = 0; lane < seed; ++lane) world.send("client", Laps{{"b", "a", "b"}});
+    // With a period, calls overlap, so that "b" is never idle by itself.
+    world.send("client", Laps{{"b", "a", "b", "a", "b"}, 1ms * (seed - 1)});
     for (int round = 1; round <= 10; ++round) {
       world.advance(host::nanos(1ms * round));
       const host::UpgradeReport report = world.upgrade(round % 2 == 0 ? "first" : "renamed", busy);
@@ -76,7 +78,7 @@ BOOST_AUTO_TEST_CASE(three_services_with_two_chains_of_calls_round_their_ring_al
     for (const char* name : {"a", "b", "c"}) world.launch(name);
     world.send("a", Laps{{"b", "c", "a", "b", "c", "a", "b"}});
     world.advance(host::nanos(1ms * seed));
-    world.send("b", Laps{{"c", "a", "b", "c", "a"}});
+    world.send("b", Laps{{"c", "a", "b", "c", "a"}, seed % 2 == 0 ? 0ms : 2ms});
     for (int round = 1; round <= 10; ++round) {
       world.advance(host::nanos(1ms * round));
       const host::UpgradeReport report = world.upgrade(round % 2 == 0 ? "first" : "renamed");

@@ -9,10 +9,10 @@ void Mailbox::open(ServiceId owner, const Policy& policy) {
   accepts_ = Accepts::all;
   scheduled_ = false;
   next_growth_ = 10;
-  check_count_at_ = check_bytes_at_ = 0;
   for (auto* counter : {&pushed_count_, &pushed_bytes_, &handled_count_, &handled_bytes_}) counter->set(0);
   refused_.set(0);
   peak_.set(0);
+  plan_next_check({});
 }
 
 Backlog Mailbox::backlog() const noexcept { return {depth(), pushed_bytes_.get() - handled_bytes_.get()}; }
@@ -31,10 +31,15 @@ Mailbox::Pushed Mailbox::check(ServiceId to, Kind kind, std::size_t size, Limits
   if (is_request(kind)) pushed.status = refuse_request_if(pushed.full && limits == Limits::apply, size);
   if (pushed.status != MOLT_OK) return pushed;
   if (before.messages + 1 >= std::uint64_t{1} << next_growth_) pushed.grown = next_growth_++;
-  check_count_at_ = pushed_count_.get() - before.messages +
-                    std::min(policy_->mailbox_messages, (std::uint64_t{1} << next_growth_) - 1);
-  check_bytes_at_ = pushed_bytes_.get() - before.bytes + policy_->mailbox_bytes;
+  plan_next_check(before);
   return pushed;
+}
+
+/// No limit can be reached before then, even if nothing more is handled.
+void Mailbox::plan_next_check(Backlog queued) noexcept {
+  check_count_at_ = pushed_count_.get() - queued.messages +
+                    std::min(policy_->mailbox_messages, (std::uint64_t{1} << next_growth_) - 1);
+  check_bytes_at_ = pushed_bytes_.get() - queued.bytes + policy_->mailbox_bytes;
 }
 
 molt_status Mailbox::check_request(ServiceId to, std::size_t size, Backlog ahead) {
@@ -45,12 +50,15 @@ molt_status Mailbox::check_request(ServiceId to, std::size_t size, Backlog ahead
   return refuse_request_if(!policy_->fits_mailbox(all.plus(size)), size);
 }
 
-Mailbox::Pushed Mailbox::push_large(ServiceId to, const Envelope& message, std::string_view payload, Limits limits) {
-  MessageQueue copied;  // outside the lock
-  copied.push(message, payload);
+Mailbox::Pushed Mailbox::push(ServiceId to, const Envelope& message, std::string_view payload, Limits limits) {
+  MessageQueue large;  // copied outside the lock
+  if (payload.size() > MessageQueue::large_payload) large.push(message, payload);
   const std::lock_guard guard(lock_);
-  const Pushed pushed = admit(to, message.kind, payload.size(), limits);
-  if (pushed.status == MOLT_OK) incoming_.append(copied);
+  Pushed pushed = needs_check(to, payload.size()) ? check(to, message.kind, payload.size(), limits) : Pushed();
+  if (pushed.status != MOLT_OK) return pushed;
+  if (large.empty()) incoming_.push(message, payload);
+  incoming_.append(large);
+  pushed.schedule = count_pushed(payload.size());
   return pushed;
 }
 

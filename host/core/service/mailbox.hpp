@@ -44,20 +44,24 @@ class Mailbox {
     /// The depth has just reached 2 to this power, for the first time; or 0.
     std::uint8_t grown = 0;
   };
+  enum class Tried : std::uint8_t { declined, queued, must_schedule };
   /// Whether a request is refused when the mailbox is full.
   enum class Limits : bool { ignore, apply };
 
   // Any thread
 
-  [[gnu::always_inline]] Pushed push(ServiceId to, const Envelope& message, std::string_view payload,
-                                     Limits limits = Limits::apply) {
+  Pushed push(ServiceId to, const Envelope& message, std::string_view payload, Limits limits = Limits::apply);
+
+  /// push() for the usual case: a small message for an open mailbox that is far from its limits. It gives `declined`,
+  /// and does nothing, in any other.
+  [[gnu::always_inline]] Tried try_push(ServiceId to, const Envelope& message, std::string_view payload) {
     if (payload.size() > MessageQueue::large_payload) [[unlikely]]
-      return push_large(to, Envelope(message), payload, limits);
+      return Tried::declined;
     const std::lock_guard guard(lock_);
-    const Pushed pushed = admit(to, message.kind, payload.size(), limits);
-    if (pushed.status == MOLT_OK) incoming_.push(message, payload);
-    if (pushed.schedule) take_batch();
-    return pushed;
+    if (needs_check(to, payload.size())) [[unlikely]]
+      return Tried::declined;
+    incoming_.push(message, payload);
+    return count_pushed(payload.size()) ? Tried::must_schedule : Tried::queued;
   }
 
   /// What push() would say to a request of this size, had `ahead` been pushed first. A refusal is counted.
@@ -128,17 +132,18 @@ class Mailbox {
  private:
   enum class Accepts : std::uint8_t { all, no_requests, nothing };
 
-  [[gnu::always_inline]] Pushed admit(ServiceId to, Kind kind, std::size_t size, Limits limits) noexcept {
-    Pushed pushed;
-    if (owner_.get() != to || accepts_ != Accepts::all || pushed_count_.get() >= check_count_at_ ||
-        pushed_bytes_.get() + size > check_bytes_at_) [[unlikely]] {
-      pushed = check(to, kind, size, limits);
-      if (pushed.status != MOLT_OK) return pushed;
-    }
+  [[nodiscard]] bool needs_check(ServiceId to, std::size_t size) const noexcept {
+    return owner_.get() != to || accepts_ != Accepts::all || pushed_count_.get() >= check_count_at_ ||
+           pushed_bytes_.get() + size > check_bytes_at_;
+  }
+
+  /// Returns whether the service was idle, and must be scheduled.
+  bool count_pushed(std::size_t size) noexcept {
     pushed_count_.add(1);
     pushed_bytes_.add(size);
-    pushed.schedule = !std::exchange(scheduled_, true);
-    return pushed;
+    if (scheduled_) return false;
+    take_batch();
+    return scheduled_ = true;
   }
 
   void take_batch() noexcept {
@@ -148,9 +153,9 @@ class Mailbox {
   }
 
   [[nodiscard]] Backlog backlog() const noexcept;
+  void plan_next_check(Backlog queued) noexcept;
   molt_status refuse_request_if(bool full, std::size_t size) noexcept;
   Pushed check(ServiceId to, Kind kind, std::size_t size, Limits limits) noexcept;
-  Pushed push_large(ServiceId to, const Envelope& message, std::string_view payload, Limits limits);
 
   // The senders' cache line.
   SpinLock lock_;

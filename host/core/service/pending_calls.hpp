@@ -32,11 +32,15 @@ class PendingCalls {
   ~PendingCalls() { alarms_.disarm(alarm_); }
 
   /// Null at the limit.
-  [[gnu::always_inline]] Wait* add(Wait entry) {
+  [[gnu::always_inline]] Wait* add(const Wait& entry) {
     Wait* wait = slots_.add();
     if (wait == nullptr) return nullptr;
-    entry.id = wait->id;
-    *wait = entry;
+    // Field by field: a copy of the whole would stall on the narrow stores that have just made it.
+    wait->tag = entry.tag;
+    wait->deadline = entry.deadline;
+    wait->callee = entry.callee;
+    wait->purpose = entry.purpose;
+    wait->trace = entry.trace;
     if (entry.purpose == Purpose::answer) answers_.add(1);
     heap_.push_back(wait);
     sift_up(heap_.size() - 1, wait);
