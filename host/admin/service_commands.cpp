@@ -100,7 +100,7 @@ Json launch(Launcher& launcher, Loader& loader, const Request& request) {
   const std::shared_ptr<Build> build = loader.ensure_loaded(module);
   if (request.has("--config"))
     launch.config = encode_json(parse_json(request.get("--config")), build->schema.config, Source::command);
-  return launcher.launch_and_wait(std::move(launch)).value().text();
+  return launcher.launch_and_wait(launch).value().text();
 }
 
 Json end_service(Router& router, Launcher& launcher, const Request& request, bool orderly) {

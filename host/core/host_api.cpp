@@ -98,9 +98,10 @@ Id launch(molt_context* context, molt_bytes module, molt_bytes name, molt_bytes 
   if (name.size != 0 || unique != 0) wanted.names.emplace_back(view(name.size != 0 ? name : module));
   const Caller caller = service.begin_wait(service.core().launcher.timeout_of(wanted), tag);
   if (caller.call == 0) return 0;
-  service.emit([&service, wanted = std::move(wanted), caller]() mutable {
-    note_callee(service, caller.call, service.core().launcher.launch(std::move(wanted), caller));
-  });
+  const auto begin = [&service, caller](const Launch& what) {
+    note_callee(service, caller.call, service.core().launcher.launch(what, caller));
+  };
+  service.emit(begin, wanted);
   return caller.call;
 }
 

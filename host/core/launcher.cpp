@@ -16,14 +16,14 @@ Nanos Launcher::timeout_of(const Launch& launch) const noexcept {
   return later((launch.policy ? *launch.policy : core_.options.policy).start_timeout, loading_time + reporting_time);
 }
 
-ServiceId Launcher::launch(Launch launch, const Caller& caller, OnEnd on_end) {
+ServiceId Launcher::launch(const Launch& launch, const Caller& caller, OnEnd on_end) {
   const Nanos start_by = later(core_.clock.coarse(), timeout_of(launch) - reporting_time);
-  Request request{std::move(launch), caller, std::move(on_end), start_by};
-  for (const std::string& name : request.launch.names) {
+  const Request request{caller, std::move(on_end), start_by};
+  for (const std::string& name : launch.names) {
     if (!Names::is_valid(name))
       return refuse(request, fmt::format("'{:.200}' is not a name: use {}", name, Names::rule));
   }
-  return serve(std::move(request));
+  return serve(launch, request);
 }
 
 ServiceId Launcher::refuse(const Request& request, std::string_view cause) {
@@ -31,49 +31,47 @@ ServiceId Launcher::refuse(const Request& request, std::string_view cause) {
   return 0;
 }
 
-ServiceId Launcher::serve(Request&& request) {
-  const Launch& launch = request.launch;
+ServiceId Launcher::serve(const Launch& launch, const Request& request) {
   if (const ServiceId holder = launch.rank == Rank::unique ? core_.names.find(launch.names.front()) : 0) {
-    join(holder, std::move(request));
+    join(holder, launch, request);
     return holder;
   }
-  if (Lease generation = modules_->current(launch.module)) return create(std::move(request), std::move(generation));
-  modules_->load_then(launch.module, [this, request](const Result<>& loaded) {
+  if (Lease generation = modules_->current(launch.module)) return create(launch, request, std::move(generation));
+  modules_->load_then(launch.module, [this, launch, request](const Result<>& loaded) {
     if (!loaded) return core_.router.fail(request.caller, loaded.error(), {});
-    serve(Request(request));
+    serve(launch, request);
   });
   return 0;
 }
 
 /// A holder that is on its way out would refuse the asker's messages, so the launch waits for its name instead.
-void Launcher::join(ServiceId holder, Request request) {
-  core_.router.run_on(holder, [this, holder, request = std::move(request)](Service* service) {
+void Launcher::join(ServiceId holder, const Launch& launch, const Request& request) {
+  core_.router.run_on(holder, [this, holder, launch, request](Service* service) {
     if (service == nullptr) {
-      core_.names.release(request.launch.names.front(), holder);  // which its last turn is just about to do
-      serve(Request(request));
+      core_.names.release(launch.names.front(), holder);  // which its last turn is just about to do
+      serve(launch, request);
     } else if (service->lifecycle().is_leaving() && Address(request.caller.address) != Address(service->address())) {
-      service->when_ended([this, request](const Ending& /*ending*/) { serve(Request(request)); });
+      service->when_ended([this, launch, request](const Ending& /*ending*/) { serve(launch, request); });
     } else {
       service->when_started(request.caller);
     }
   });
 }
 
-ServiceId Launcher::create(Request&& request, Lease generation) {
+ServiceId Launcher::create(const Launch& launch, const Request& request, Lease generation) {
   std::uint64_t born = 0;
   const ServiceId id = closed_ ? 0 : core_.services.reserve(born);
   if (id == 0) return refuse(request, closed_ ? "the node is stopping" : "the node has too many services");
-  const Launch& launch = request.launch;
   core_.services.slot(id)->open(core_, id, std::move(generation), launch, born);
 
   for (const std::string& name : launch.names) {
     if (core_.names.claim(name, id) == id) continue;
     kill(id);  // it has no instance yet
-    if (launch.rank == Rank::unique) return serve(std::move(request));
+    if (launch.rank == Rank::unique) return serve(launch, request);
     return refuse(request, fmt::format("the name '{}' is taken", name));
   }
   if (request.on_end) {
-    core_.router.run_on(id, [on_end = std::move(request.on_end)](Service* made) {
+    core_.router.run_on(id, [on_end = request.on_end](Service* made) {
       if (made == nullptr) return on_end({"killed", {}});
       made->when_ended(on_end);
     });
@@ -87,15 +85,14 @@ ServiceId Launcher::create(Request&& request, Lease generation) {
   return id;
 }
 
-Result<Address> Launcher::launch_and_wait(Launch launch, OnEnd on_end) {
+Result<Address> Launcher::launch_and_wait(const Launch& launch, OnEnd on_end) {
   const Nanos timeout = timeout_of(launch);
-  const std::string module = launch.module;
   HostCalls::Call pending(core_.router.host_calls());
-  const ServiceId id = this->launch(std::move(launch), pending.caller(), std::move(on_end));
+  const ServiceId id = this->launch(launch, pending.caller(), std::move(on_end));
   if (!pending.wait_for(timeout)) {
     kill(id);  // which frees its names at once, for another try
     return detail::make_error(MOLT_TIMEOUT,
-                              fmt::format("{} did not start in time: it, or every worker, is blocked", module));
+                              fmt::format("{} did not start in time: it, or every worker, is blocked", launch.module));
   }
   const Result<std::string> address = pending.get();
   if (!address) return address.error();

@@ -19,9 +19,9 @@ class Launcher {
   [[nodiscard]] Nanos timeout_of(const Launch& launch) const noexcept;
   /// Answers with the address once the service has started. `on_end` hears of the end of a service that was made,
   /// whether it started or not. Returns the service that the answer depends on, or 0 if there is none yet.
-  ServiceId launch(Launch launch, const Caller& caller, OnEnd on_end = {});
+  ServiceId launch(const Launch& launch, const Caller& caller, OnEnd on_end = {});
   /// Blocks: for threads that are not workers.
-  Result<Address> launch_and_wait(Launch launch, OnEnd on_end = {});
+  Result<Address> launch_and_wait(const Launch& launch, OnEnd on_end = {});
 
   /// These two return false if there is no such service.
   bool stop(ServiceId id, std::string failure = {});
@@ -37,16 +37,16 @@ class Launcher {
   bool kill_all(Nanos timeout = never);
 
  private:
+  /// Who wants a launch, and by when.
   struct Request {
-    Launch launch;
     Caller caller;
     OnEnd on_end;
     Nanos start_by;
   };
 
-  ServiceId serve(Request&& request);
-  void join(ServiceId holder, Request request);
-  ServiceId create(Request&& request, Lease generation);
+  ServiceId serve(const Launch& launch, const Request& request);
+  void join(ServiceId holder, const Launch& launch, const Request& request);
+  ServiceId create(const Launch& launch, const Request& request, Lease generation);
   ServiceId refuse(const Request& request, std::string_view cause);
 
   Core& core_;

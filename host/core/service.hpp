@@ -109,11 +109,13 @@ class alignas(64) Service final : public Runnable, public molt_context {
   /// Null unless a commit is holding its effects.
   [[nodiscard]] HeldEffects* held_effects() const noexcept { return held_effects_.get(); }
   void hold_effects(HeldEffects* effects) noexcept { held_effects_.set(effects); }
-  /// Carries an effect out now, or when the commit is confirmed. It must own all that it uses.
-  template <class Effect>
-  void emit(Effect&& effect) {
-    if (HeldEffects* held = held_effects()) return held->hold(std::forward<Effect>(effect));
-    effect();
+  /// Carries an effect out now, or when the commit is confirmed. It must own all that it uses, but for `arguments`,
+  /// which are copied only if it is held.
+  template <class Effect, class... Arguments>
+  void emit(Effect&& effect, const Arguments&... arguments) {
+    if (HeldEffects* held = held_effects())
+      return held->hold(std::bind_front(std::forward<Effect>(effect), arguments...));
+    effect(arguments...);
   }
   /// For a change that was made at once: says how to undo it, should a commit be holding effects and then fail.
   template <class Undo>

@@ -27,7 +27,7 @@ class ServiceTable {
 
   /// An id that has never been used, or 0 when the table is full. `born` orders services by age.
   ServiceId reserve(std::uint64_t& born) {
-    const std::lock_guard guard(mutex_);
+    const std::lock_guard guard(lock_);
     if (free_.empty() && used_ + 1 == 1U << index_bits) return 0;
     born = ++births_;
     ++live_;
@@ -41,7 +41,7 @@ class ServiceTable {
   }
 
   void recycle(ServiceId id) {
-    const std::lock_guard guard(mutex_);
+    const std::lock_guard guard(lock_);
     --live_;
     // A slot whose count would wrap is retired.
     if (const ServiceId next = id + (1U << index_bits); next > id) free_.push_back(next);
@@ -49,13 +49,13 @@ class ServiceTable {
 
   /// Those whose instance is not yet released included.
   [[nodiscard]] std::size_t live() const {
-    const std::lock_guard guard(mutex_);
+    const std::lock_guard guard(lock_);
     return live_;
   }
 
   /// The ids in use just now.
   [[nodiscard]] std::vector<ServiceId> ids() const {
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(lock_);
     const ServiceId last = used_;
     lock.unlock();
     std::vector<ServiceId> found;
@@ -96,7 +96,7 @@ class ServiceTable {
   using Block = std::array<Service, block_size>;
 
   std::array<std::atomic<Block*>, (1U << index_bits) / block_size> blocks_{};
-  mutable std::mutex mutex_;
+  mutable SpinLock lock_;
   std::vector<ServiceId> free_;
   ServiceId used_ = 0;
   std::size_t live_ = 0;

@@ -68,12 +68,11 @@ Result<> Supervisor::launch(const EntryPtr& entry, bool restarting) {
     std::optional<Ending> early_end;
   };
   const auto life = std::make_shared<Life>();
-  const Result<Address> address =
-      launcher_.launch_and_wait(std::move(wanted), [this, entry, life](const Ending& ending) {
-        const std::lock_guard guard(mutex_);
-        if (life->started) return ended(*entry, ending);
-        life->early_end = ending;
-      });
+  const Result<Address> address = launcher_.launch_and_wait(wanted, [this, entry, life](const Ending& ending) {
+    const std::lock_guard guard(mutex_);
+    if (life->started) return ended(*entry, ending);
+    life->early_end = ending;
+  });
   lock.lock();
   if (!address) {
     if (restarting) ended(*entry, {std::string(address.error().text()), entry->names});

@@ -11,7 +11,7 @@ Node::~Node() = default;
 Address Node::launch_encoded(std::string_view module, std::string config, std::string_view name) {
   host::Launch launch{.module = std::string(module), .config = std::move(config)};
   if (!name.empty()) launch.names.emplace_back(name);
-  return world_->core.launcher.launch_and_wait(std::move(launch)).value();
+  return world_->core.launcher.launch_and_wait(launch).value();
 }
 
 StandIn Node::stand_in(std::string_view name) {

@@ -6,30 +6,31 @@ namespace molt::host {
 
 class Moves::Permit final : public MovePermit {
  public:
-  Permit(Moves& moves, const Service& service) noexcept : moves_(moves), service_(service) {}
+  Permit(Moves& moves, Move& move, const Service& service) noexcept : moves_(moves), move_(move), service_(service) {}
 
   [[nodiscard]] bool is_valid() const override { return advance_to(Stage::moving); }
   bool redeem() override { return advance_to(Stage::committed); }
 
  private:
   [[nodiscard]] bool advance_to(Stage stage) const {
-    if (service_.lifecycle().killed()) moves_.advance(service_.id(), Stage::moving, Stage::ended);
-    return moves_.advance(service_.id(), Stage::moving, stage);
+    if (service_.lifecycle().killed()) moves_.advance(move_, Stage::moving, Stage::ended);
+    return moves_.advance(move_, Stage::moving, stage);
   }
 
   Moves& moves_;
+  Move& move_;
   const Service& service_;
 };
 
 void Moves::add(ServiceId id, std::uint32_t state_version) {
-  const std::lock_guard guard(mutex_);
+  const std::lock_guard guard(lock_);
   moves_[id].state_version = state_version;
   ++unfinished_;
 }
 
 std::vector<ServiceId> Moves::waiting() const {
   std::vector<ServiceId> ids;
-  const std::lock_guard guard(mutex_);
+  const std::lock_guard guard(lock_);
   for (const auto& [id, move] : moves_) {
     if (move.stage == Stage::waiting) ids.push_back(id);
   }
@@ -38,26 +39,25 @@ std::vector<ServiceId> Moves::waiting() const {
 }
 
 std::size_t Moves::moved() const {
-  const std::lock_guard guard(mutex_);
+  const std::lock_guard guard(lock_);
   return moved_;
 }
 
 bool Moves::all_finished() const {
-  const std::lock_guard guard(mutex_);
+  const std::lock_guard guard(lock_);
   return unfinished_ == 0;
 }
 
 void Moves::call_off_waiting() {
-  const std::lock_guard guard(mutex_);
+  const std::lock_guard guard(lock_);
   for (auto& [id, move] : moves_) {
-    if (move.stage != Stage::waiting) continue;
-    set_stage(move, Stage::never_quiet);
+    if (move.stage == Stage::waiting) set_stage(move, Stage::never_quiet);
   }
 }
 
 std::pair<std::map<ServiceId, Moves::Move>, std::vector<Nanos>> Moves::call_off_all() {
   call_off_waiting();
-  const std::lock_guard guard(mutex_);
+  const std::lock_guard guard(lock_);
   for (auto& [id, move] : moves_) {
     if (move.stage != Stage::moving && move.stage != Stage::committed) continue;
     set_stage(move, move.stage == Stage::moving ? Stage::interrupted : Stage::moved);
@@ -66,49 +66,52 @@ std::pair<std::map<ServiceId, Moves::Move>, std::vector<Nanos>> Moves::call_off_
 }
 
 bool Moves::move_when_quiet(ServiceId id, Service* service) {
-  if (!advance(id, Stage::waiting, service != nullptr ? Stage::waiting : Stage::ended) || service == nullptr)
+  std::unique_lock lock(lock_);
+  const auto found = moves_.find(id);
+  if (found == moves_.end() || found->second.stage != Stage::waiting) return false;
+  Move& move = found->second;  // it stays where it is when others are added
+  if (service == nullptr) {
+    set_stage(move, Stage::ended);
     return false;
-  service->when_quiet([self = shared_from_this(), service](bool quiet) {
-    if (quiet) return self->move(*service);
-    self->advance(service->id(), Stage::waiting, Stage::ended);
+  }
+  lock.unlock();
+  service->when_quiet([self = shared_from_this(), &move, service](bool quiet) {
+    if (quiet) return self->carry_out(move, *service);
+    self->advance(move, Stage::waiting, Stage::ended);
   });
   return true;
 }
 
-void Moves::move(Service& service) {
-  const ServiceId id = service.id();
+void Moves::carry_out(Move& move, Service& service) {
   const std::shared_ptr<Generation> target = target_.lock();
-  std::unique_lock lock(mutex_);
-  Move& move = moves_.at(id);
-  if (move.stage != Stage::waiting) return;
-  move.stage = Stage::moving;
-  extend_pause(move, never);
-  const std::uint32_t state_version = move.state_version;
-  lock.unlock();
-
-  Permit permit(*this, service);
-  if (const Result<> moved = move_service(service, target, state_version, permit)) {
-    advance(id, Stage::committed, Stage::moved);
+  {
+    const std::lock_guard guard(lock_);
+    if (move.stage != Stage::waiting) return;
+    move.stage = Stage::moving;
+    extend_pause(move, never);
+  }
+  Permit permit(*this, move, service);
+  if (const Result<> moved = move_service(service, target, move.state_version, permit)) {
+    advance(move, Stage::committed, Stage::moved);
   } else {
-    advance(id, Stage::moving, Stage::failed, moved.error().text());
+    advance(move, Stage::moving, Stage::failed, moved.error().text());
   }
 }
 
 void Moves::note_hold(ServiceId id, Nanos until) {
-  const std::lock_guard guard(mutex_);
+  const std::lock_guard guard(lock_);
   extend_pause(moves_.at(id), until);
 }
 
-bool Moves::advance(ServiceId id, Stage from, Stage to, std::string_view failure) {
-  const std::lock_guard guard(mutex_);
-  const auto found = moves_.find(id);
-  if (found == moves_.end() || found->second.stage != from) return false;
-  found->second.failure = failure;
-  set_stage(found->second, to);
+bool Moves::advance(Move& move, Stage from, Stage to, std::string_view failure) {
+  const std::lock_guard guard(lock_);
+  if (move.stage != from) return false;
+  if (to == Stage::failed) move.failure = failure;
+  set_stage(move, to);
   return true;
 }
 
-/// Under the mutex, for a move that is not finished yet.
+/// Under the lock, for a move that is not finished yet.
 void Moves::set_stage(Move& move, Stage stage) {
   move.stage = stage;
   if (stage == Stage::moved) ++moved_;

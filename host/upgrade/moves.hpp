@@ -1,7 +1,7 @@
 // Where each service's move stands, shared between the upgrade's thread and the services' turns.
 //
 // A move goes from `waiting` to `moving` to `committed` in the service's turn, and the upgrade's thread calls it off at
-// the deadline. Each change is made under one mutex, so for each service exactly one side wins: either the move is
+// the deadline. Each change is made under one lock, so for each service exactly one side wins: either the move is
 // committed and reported as such, or it is called off and never takes effect, however long its hooks go on running.
 #pragma once
 
@@ -55,9 +55,9 @@ class Moves : public std::enable_shared_from_this<Moves> {
  private:
   class Permit;
 
-  void move(Service& service);
+  void carry_out(Move& move, Service& service);
   /// False, with no change, unless the move is at `from`.
-  bool advance(ServiceId id, Stage from, Stage to, std::string_view failure = {});
+  bool advance(Move& move, Stage from, Stage to, std::string_view failure = {});
   void set_stage(Move& move, Stage stage);
   void extend_pause(Move& move, Nanos until);
   void end_pause(Move& move);
@@ -66,7 +66,7 @@ class Moves : public std::enable_shared_from_this<Moves> {
   const Clock& clock_;
   Parker parker_;
 
-  mutable std::mutex mutex_;
+  mutable SpinLock lock_;
   std::unordered_map<ServiceId, Move> moves_;
   std::vector<Nanos> pauses_;
   std::size_t unfinished_ = 0;
