@@ -1,7 +1,6 @@
 #include "admin/client.hpp"
 
 #include <boost/asio/read_until.hpp>
-#include <boost/asio/write.hpp>
 
 #include "admin/sockets.hpp"
 #include "schema/json.hpp"
@@ -55,10 +54,13 @@ Json AdminClient::exchange(const std::string& line, const Progress& progress) {
   admin::LineStream& stream = connection_->stream;
   admin::ErrorCode error;
   // If the write fails, the node may still have said why.
-  stream.visit([&](auto& out) { return asio::write(out, asio::buffer(line + '\n'), error); });
+  const std::string whole = line + '\n';
+  for (std::size_t sent = 0; sent < whole.size() && (!error || error == asio::error::interrupted);)
+    sent += stream.visit([&](auto& out) { return out.write_some(asio::buffer(whole) + sent, error); });
   for (;;) {
     const std::size_t size =
         stream.visit([&](auto& in) { return asio::read_until(in, asio::dynamic_buffer(stream.input), '\n', error); });
+    if (error == asio::error::interrupted) continue;  // as when the terminal is resized
     if (error) throw std::runtime_error("the node closed the connection");
     Json outcome = parse_json(stream.take_line(size), 16);
     if (outcome.contains("ok")) return outcome;

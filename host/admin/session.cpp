@@ -47,6 +47,7 @@ void Session::read_line(std::size_t limit, void (Session::*then)(const std::stri
     input_ended_ = error == asio::error::eof || error == asio::ssl::error::stream_truncated;
     if (!error || (input_ended_ && !stream_.input.empty()))
       return (this->*then)(stream_.take_line(input_ended_ ? stream_.input.size() : size));
+    if (input_ended_) return hang_up();
     if (error == asio::error::not_found) {
       const std::string text = fmt::format("a line is longer than {} bytes", limit);
       send(failure_line(molt_status_code(MOLT_TOO_LARGE), text), Next::close);
@@ -106,8 +107,9 @@ void Session::send(std::string line, Next next) {
 void Session::write_next() {
   if (output_.empty()) {
     deadline_.expires_at(asio::steady_timer::time_point::max());
-    if (next_ == Next::read && !stopping_ && !input_ended_) read_command();
-    return;
+    if (next_ == Next::await_reply) return;
+    if (next_ == Next::read && !stopping_ && !input_ended_) return read_command();
+    return hang_up();
   }
   close_after(stopping_ ? time_for_last_reply : config_.limits.to_read_reply);
   const auto done = [self = shared_from_this()](ErrorCode error, std::size_t /*size*/) {
@@ -116,6 +118,12 @@ void Session::write_next() {
     self->write_next();
   };
   stream_.visit([&](auto& out) { asio::async_write(out, asio::buffer(output_.front()), done); });
+}
+
+void Session::hang_up() {
+  if (!stream_.tls) return;
+  close_after(time_for_last_reply);
+  stream_.tls->async_shutdown([self = shared_from_this()](ErrorCode /*error*/) {});
 }
 
 void Session::close_after(Nanos timeout) {

@@ -43,6 +43,8 @@ class Session : public std::enable_shared_from_this<Session> {
   std::string respond_to(const std::string& line);
   void send(std::string line, Next next);
   void write_next();
+  /// Tells a TLS client that this is the end. The socket closes when the session goes.
+  void hang_up();
   void close_after(Nanos timeout);
   void close();
 

@@ -11,10 +11,23 @@ namespace {
 /// long options. With this character in front, every value is plain text to it.
 constexpr char escape = '\x1f';
 
-std::string escaped(std::string word, bool may_be_option) {
-  if (!may_be_option || !word.starts_with("--")) return escape + word;
-  if (const std::size_t equals = word.find('='); equals != std::string::npos) word.insert(equals + 1, 1, escape);
-  return word;
+/// The words as CLI11 takes them: escaped, and last first.
+Words prepare(const CLI::App& parser, std::span<const std::string> words, bool takes_rest) {
+  Words prepared;
+  for (bool is_value = false; std::string word : words) {
+    if (std::exchange(is_value, false) || !word.starts_with("--") || (takes_rest && !prepared.empty())) {
+      prepared.push_back(escape + word);
+      continue;
+    }
+    const std::size_t equals = word.find('=');
+    const CLI::Option* option = parser.get_option_no_throw(word.substr(0, equals));
+    if (option == nullptr) throw CLI::ParseError("unknown option " + word, CLI::ExitCodes::ExtrasError);
+    if (equals != std::string::npos) word.insert(equals + 1, 1, escape);
+    is_value = equals == std::string::npos && option->get_expected_min() > 0;
+    prepared.push_back(std::move(word));
+  }
+  std::ranges::reverse(prepared);
+  return prepared;
 }
 
 /// Returns whether the last placeholder takes all the words that are left.
@@ -30,7 +43,7 @@ bool declare(CLI::App& parser, const std::string& usage) {
       if (takes_rest) positional->expected(1, -1)->allow_extra_args();
     } else if (part->ends_with(']')) {
       parser.add_flag(name)->disable_flag_override()->multi_option_policy(CLI::MultiOptionPolicy::Throw);
-    } else if (CLI::Option* option = parser.add_option(name); (++part)->ends_with("...")) {
+    } else if (CLI::Option* option = parser.add_option(name)->type_name("value"); (++part)->ends_with("...")) {
       option->take_all();
     }
   }
@@ -43,10 +56,8 @@ Request::Values parse_arguments(const std::string& usage, std::span<const std::s
   CLI::App parser;
   parser.set_help_flag();
   const bool takes_rest = declare(parser, usage);
-  Words reversed;
-  for (auto word = words.rbegin(); word != words.rend(); ++word) reversed.push_back(escaped(*word, !takes_rest));
   try {
-    parser.parse(std::move(reversed));
+    parser.parse(prepare(parser, words, takes_rest));
   } catch (const CLI::ParseError& error) {
     std::string cause = error.what();
     std::erase(cause, escape);

@@ -75,16 +75,17 @@ Id offload(molt_context* context, void (*job)(void*), void* argument, Id tag) {
   Service& service = service_of(context);
   const Caller caller = service.begin_wait(MOLT_FOREVER, tag);
   if (caller.call == 0) return 0;
-  service.pin();
-  const bool queued = service.core().driver.offload([&service, &router = service.core().router, job, argument, caller] {
-    Service::offloading = &service;
-    job(argument);
-    Service::offloading = nullptr;
-    service.unpin();  // first, so that the turn which takes the reply finds the service free to move
-    router.reply(caller, nil, {});
-  });
+  const Service::Pin pin = service.pin();
+  const bool queued =
+      service.core().driver.offload([&service, &router = service.core().router, job, argument, caller, pin] {
+        Service::offloading = &service;
+        job(argument);
+        Service::offloading = nullptr;
+        service.unpin(pin);  // first, so that the turn which takes the reply finds the service free to move
+        router.reply(caller, nil, {});
+      });
   if (queued) return caller.call;
-  service.unpin();
+  service.unpin(pin);
   service.cancel_wait(caller.call);
   return 0;
 }
@@ -101,6 +102,8 @@ Id launch(molt_context* context, molt_bytes module, molt_bytes name, molt_bytes 
   const auto begin = [&service, caller](const Launch& what) {
     note_callee(service, caller.call, service.core().launcher.launch(what, caller));
   };
+  if (HeldEffects* held = service.held_effects(); held != nullptr && !wanted.names.empty())
+    held->expect_name(wanted.names.front());
   service.emit(begin, wanted);
   return caller.call;
 }
@@ -161,20 +164,23 @@ molt_status register_name(molt_context* context, molt_bytes name) {
   Names& names = service.core().names;
   if (!Names::is_valid(view(name))) return MOLT_BAD_MESSAGE;
   if (service.inert()) return MOLT_REFUSED;
-  if (names.find(view(name)) == service.id()) return MOLT_OK;
-  if (names.claim(view(name), service.id()) != service.id()) return MOLT_REFUSED;
-  service.on_rollback([&names, owned = std::string(view(name)), id = service.id()] { names.release(owned, id); });
+  const std::string owned(view(name));
+  if (names.find(owned) == service.id()) {
+    // A commit may be holding its release.
+    service.emit([&names, owned, id = service.id()] { names.claim(owned, id); });
+    return MOLT_OK;
+  }
+  if (names.claim(owned, service.id()) != service.id()) return MOLT_REFUSED;
+  service.on_rollback([&names, owned, id = service.id()] { names.release(owned, id); });
   return MOLT_OK;
 }
 
+/// It is held, since no rollback could get the name back from whoever took it meanwhile.
 void unregister_name(molt_context* context, molt_bytes name) {
   Service& service = service_of(context);
   if (service.inert()) return;
-  const std::optional<std::size_t> position = service.core().names.release(view(name), service.id());
-  if (!position) return;
-  service.on_rollback([&service, owned = std::string(view(name)), place = *position] {
-    if (service.core().names.claim(owned, service.id(), place) != service.id())
-      service.core().log.write(Level::warn, service.id(), fmt::format("has lost the name '{}' to another", owned));
+  service.emit([&names = service.core().names, owned = std::string(view(name)), id = service.id()] {
+    names.release(owned, id);
   });
 }
 

@@ -51,7 +51,7 @@ void Launcher::join(ServiceId holder, const Launch& launch, const Request& reque
       core_.names.release(launch.names.front(), holder);  // which its last turn is just about to do
       serve(launch, request);
     } else if (service->lifecycle().is_leaving() && Address(request.caller.address) != Address(service->address())) {
-      service->when_ended([this, launch, request](const Ending& /*ending*/) { serve(launch, request); });
+      service->when_replaceable(request.caller, [this, launch, request] { serve(launch, request); });
     } else {
       service->when_started(request.caller);
     }
@@ -142,13 +142,14 @@ Nanos Launcher::stop_timeout(ServiceId id) const {
 
 molt_status Launcher::signal(ServiceId id, std::int32_t number) {
   Instance::Signaller signaller;
+  Service::Pin pin{};
   const bool exists = core_.services.visit(id, [&](Service& service) {
-    service.pin();
+    pin = service.pin();
     signaller = service.instance().signaller();
   });
   if (!exists) return MOLT_NO_SERVICE;
   if (signaller.function != nullptr) signaller.function(signaller.object, number);
-  core_.services.slot(id)->unpin();
+  core_.services.slot(id)->unpin(pin);
   core_.router.run_on(id, [](Service* /*service*/) {});  // a move may be waiting for the pin to go
   return signaller.function != nullptr ? MOLT_OK : MOLT_UNHANDLED;
 }

@@ -7,16 +7,16 @@ namespace {
 
 using detail::view;
 
-/// A held request is checked against its target's limits now, so it must not be refused for room when it leaves.
+/// A held request is checked against its target's limits now, so it must not be refused for room when it leaves. A
+/// name is looked up again then, since the effects ahead of it may have given the name to another service.
 molt_status hold_request(Router& router, HeldEffects& held, const molt_target& to, const Envelope& message,
                          std::string_view payload) {
-  const ServiceId local = router.resolve(to);
-  Backlog& backlog = held.backlog_for(local);
-  const molt_status status = router.check_request(to, payload.size(), backlog);
+  Backlog& backlog = held.backlog_for(router.resolve(to));
+  const bool is_expected = held.expects_name(view(to.name)) && payload.size() <= router.options().max_message;
+  const molt_status status = is_expected ? MOLT_OK : router.check_request(to, payload.size(), backlog);
   if (status != MOLT_OK) return status;
   backlog = backlog.plus(payload.size());
-  const OwnedTarget target(local != 0 ? molt_target{router.address_of(local), {}} : to);
-  held.hold([&router, target, message, payload = std::string(payload)] {
+  held.hold([&router, target = OwnedTarget(to), message, payload = std::string(payload)] {
     const molt_status outcome = router.route_slowly(target.get(), message, payload, Mailbox::Limits::ignore);
     if (outcome != MOLT_OK && message.kind == Kind::call)
       router.fail(Caller::of(message), router.refusal(outcome, target.get()), {});
@@ -173,6 +173,7 @@ void api::forward(molt_context* context, std::uint64_t kept, const molt_target* 
   Service& service = Service::from(context);
   const OwedReply owed = take_owed(service, kept);
   if (owed.to != OwedReply::To::call) return service.finish(owed.to, nullptr);
+  if (kept == MOLT_CURRENT) service.disown_current();
   const molt_status status = send_request(service, *to, owed.caller.request(type), view(payload));
   if (status != MOLT_OK) fail_refused(service, owed.caller, status, *to);
 }

@@ -11,26 +11,21 @@ bool Names::is_valid(std::string_view name) noexcept {
   });
 }
 
-ServiceId Names::claim(std::string_view name, ServiceId service, std::size_t position) {
+ServiceId Names::claim(std::string_view name, ServiceId service) {
   const std::lock_guard guard(mutex_);
   const auto [entry, added] = owners_.emplace(name, service);
-  if (!added) return entry->second;
-  std::vector<std::string>& own = names_[service];
-  own.emplace(own.begin() + static_cast<std::ptrdiff_t>(std::min(position, own.size())), name);
-  return service;
+  if (added) names_[service].emplace_back(name);
+  return entry->second;
 }
 
-std::optional<std::size_t> Names::release(std::string_view name, ServiceId service) {
+void Names::release(std::string_view name, ServiceId service) {
   const std::lock_guard guard(mutex_);
   const auto entry = owners_.find(name);
-  if (entry == owners_.end() || entry->second != service) return std::nullopt;
+  if (entry == owners_.end() || entry->second != service) return;
   owners_.erase(entry);
   std::vector<std::string>& own = names_[service];
-  const auto place = std::ranges::find(own, name);
-  const auto position = static_cast<std::size_t>(place - own.begin());
-  own.erase(place);
+  own.erase(std::ranges::find(own, name));
   if (own.empty()) names_.erase(service);
-  return position;
 }
 
 std::vector<std::string> Names::release_all(ServiceId service) {

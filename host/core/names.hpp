@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <shared_mutex>
 #include <span>
 #include <string>
@@ -19,10 +18,10 @@ class Names {
       "1 to 128 characters, with no space, control character or '@', and no ':' at the start";
   static bool is_valid(std::string_view name) noexcept;
 
-  /// Returns who has the name afterwards. `position` is its place among the service's names; by default, the last.
-  ServiceId claim(std::string_view name, ServiceId service, std::size_t position = SIZE_MAX);
-  /// Returns the place that it had, if it was the service's.
-  std::optional<std::size_t> release(std::string_view name, ServiceId service);
+  /// Returns who has the name afterwards.
+  ServiceId claim(std::string_view name, ServiceId service);
+  /// Does nothing unless the name is that service's.
+  void release(std::string_view name, ServiceId service);
   std::vector<std::string> release_all(ServiceId service);
 
   /// 0 for nobody.

@@ -36,16 +36,26 @@ std::string Router::label(ServiceId id) const {
   return (seen ? seen->generation->module : "") + Address(address_of(id)).text();
 }
 
-std::string Router::chain_of_waits(ServiceId id) const {
-  std::string chain = label(id);
-  std::vector<ServiceId> passed{id};
-  for (std::optional<Snapshot> link = services_.snapshot(id); link && link->awaited != 0 && passed.size() < 32;) {
-    chain += fmt::format("{} waits on {}", passed.size() > 1 ? ", which" : "", label(link->awaited));
-    if (std::ranges::find(passed, link->awaited) != passed.end()) break;
-    passed.push_back(link->awaited);
-    link = services_.snapshot(link->awaited);
+std::vector<ServiceId> Router::follow_waits(ServiceId id) const {
+  std::vector<ServiceId> chain{id};
+  while (chain.size() <= 32 && std::ranges::count(chain, chain.back()) == 1) {
+    const std::optional<Snapshot> last = services_.snapshot(chain.back());
+    if (!last || last->awaited == 0) break;
+    chain.push_back(last->awaited);
   }
   return chain;
+}
+
+bool Router::waits_on(ServiceId service, ServiceId target) const {
+  return std::ranges::count(follow_waits(service), target) != 0;
+}
+
+std::string Router::chain_of_waits(ServiceId id) const {
+  const std::vector<ServiceId> chain = follow_waits(id);
+  std::string text = label(id);
+  for (std::size_t i = 1; i < chain.size(); ++i)
+    text += fmt::format("{} waits on {}", i > 1 ? ", which" : "", label(chain[i]));
+  return text;
 }
 
 molt_status Router::without_cluster(const molt_target& to) noexcept {

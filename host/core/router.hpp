@@ -42,6 +42,8 @@ class Router {
 
   /// A service's first name, or else its module and address.
   [[nodiscard]] std::string label(ServiceId id) const;
+  /// Whether `service` is `target`, or its latest call leads there.
+  [[nodiscard]] bool waits_on(ServiceId service, ServiceId target) const;
   /// "a waits on b, which waits on c"
   [[nodiscard]] std::string chain_of_waits(ServiceId id) const;
 
@@ -116,6 +118,8 @@ class Router {
   [[nodiscard]] std::uint64_t refusals(molt_status status) const noexcept { return refusals_.at(status); }
 
  private:
+  /// The service, whom its latest call went to, and so on, until one comes twice.
+  [[nodiscard]] std::vector<ServiceId> follow_waits(ServiceId id) const;
   [[gnu::noinline]] Mailbox::Pushed post_slowly(ServiceId to, const Envelope& message, std::string_view payload,
                                                 Mailbox::Limits limits, std::vector<Service*>* ready);
   [[gnu::noinline]] void reply_remotely(const Caller& caller, std::string_view payload, molt_address from);

@@ -15,6 +15,9 @@ namespace molt::host {
 
 using Purpose = PendingCalls::Purpose;
 
+/// Long enough that most stops which merely happen to call the asker are over by then.
+constexpr Nanos cycle_check_interval = nanos(std::chrono::milliseconds(250));
+
 static_assert(sizeof(Service) <= 320, "an idle service is to cost under 512 bytes, its instance included");
 
 molt_address Service::address() const noexcept { return core_->router.address_of(id_); }
@@ -32,7 +35,7 @@ bool Service::run(Budget& budget) {
     if (needs_housekeeping_ || mailbox_.has_jobs()) [[unlikely]] {
       const bool worked = do_housekeeping();
       if (lifecycle_.phase() == Phase::ended) {
-        unpin();
+        unpin(Pin::own);
         return false;
       }
       if (worked) {
@@ -91,8 +94,7 @@ void Service::serve_control(Control& control) {
     waiters.front().second();
     waiters.pop_front();
   }
-  // Acquire: what a signal or a job did to the instance comes before its release.
-  while (!control.retired.empty() && pins_.load(std::memory_order_acquire) == 1) {
+  while (!control.retired.empty() && !is_retired_pinned()) {
     control.retired.front().second(control.retired.front().first);
     control.retired.pop_front();
   }
@@ -251,6 +253,7 @@ void Service::expire(const PendingCalls::Wait& wait) {
     }
     case Purpose::stop_deadline: return abort("it did not stop in time: " + describe_wait());
     case Purpose::hold_deadline: return end_hold();
+    case Purpose::cycle_check: return break_relaunch_cycles();
   }
 }
 
@@ -312,11 +315,14 @@ OwedReply Service::take_current() noexcept {
   return {to, to == OwedReply::To::call ? Caller{current_->from, current_->id, trace_} : Caller()};
 }
 
+void Service::disown_current() noexcept { MessageQueue::unlist(*current_); }
+
 std::uint64_t Service::keep_current() {
   if (owed_ == OwedReply::To::nothing || owed_ == OwedReply::To::hook || inert()) return 0;
   const OwedReply owed = take_current();
   const std::uint64_t kept = owed_replies_.get_or_make().keep(owed);
   if (kept == 0) owed_ = owed.to;
+  if (kept != 0 && owed.to == OwedReply::To::call) disown_current();
   return kept;
 }
 
@@ -410,6 +416,25 @@ void Service::when_started(const Caller& caller) {
   core_->router.reply(caller, out.bytes(), {});
 }
 
+void Service::when_replaceable(const Caller& caller, std::function<void()> relaunch) {
+  if (control().relaunches.empty())
+    set_deadline(Purpose::cycle_check, later(core_->clock.steady(), cycle_check_interval));
+  control().relaunches.emplace_back(caller, std::move(relaunch));
+}
+
+void Service::break_relaunch_cycles() {
+  const std::vector<ServiceId> callees = pending_calls()->callees();
+  control().relaunches.remove_if([&](const auto& waiting) {
+    const ServiceId asker = waiting.first.address.id;
+    const auto leads_to_asker = [&](ServiceId callee) { return core_->router.waits_on(callee, asker); };
+    const bool is_cycle = std::ranges::any_of(callees, leads_to_asker);
+    if (is_cycle) when_started(waiting.first);
+    return is_cycle;
+  });
+  if (!control().relaunches.empty())
+    set_deadline(Purpose::cycle_check, later(core_->clock.steady(), cycle_check_interval));
+}
+
 void Service::when_ended(std::function<void(const Ending&)> then) { control().end_waiters.push_back(std::move(then)); }
 
 void Service::stop(std::string_view failure) {
@@ -490,16 +515,21 @@ void Service::end() {
   for (Watches::Watcher& watcher : core_->watches.ended(id_))
     router.notify_exit(watcher.service, {Address(address()), std::move(watcher.name), ending.failure});
   for (const auto& waiter : own.room_waiters) waiter.second();
+  for (const auto& [caller, relaunch] : own.relaunches) relaunch();
   for (const Job& job : jobs) job(nullptr);
 }
 
-void Service::pin() noexcept {
-  pins_.fetch_add(1, std::memory_order_relaxed);  // the mailbox's lock shows that the service's own is still there
+Service::Pin Service::pin() noexcept {
+  const Pin pin = pins_high_ ? Pin::high_half : Pin::low_half;
+  // The mailbox's lock shows that the service's own is still there.
+  pins_.fetch_add(static_cast<std::uint64_t>(pin), std::memory_order_relaxed);
+  return pin;
 }
 
-void Service::unpin() {
+void Service::unpin(Pin pin) {
   // Acquire and release: whoever is last must see all that the others did to the instance.
-  if (pins_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  const auto weight = static_cast<std::uint64_t>(pin);
+  if (pins_.fetch_sub(weight, std::memory_order_acq_rel) != weight) return;
   for (auto& retired : control().retired) retired.first.release();
   control().retired.clear();
   instance_.release();
@@ -516,6 +546,12 @@ void Service::unpin() {
 bool Service::is_quiet() const {
   return lifecycle_.phase() == Phase::running && !lifecycle_.killed() && pins_.load(std::memory_order_acquire) == 1 &&
          instance_.is_idle();
+}
+
+bool Service::is_retired_pinned() const noexcept {
+  // Acquire: what a signal or a job did to the instance comes before its release.
+  const std::uint64_t pins = pins_.load(std::memory_order_acquire);
+  return (pins_high_ ? static_cast<std::uint32_t>(pins) >> 1U : pins >> 32U) != 0;
 }
 
 void Service::when_quiet(std::function<void(bool)> then) {
@@ -568,7 +604,10 @@ Result<> Service::restore(Instance& blank, const Image& image) {
 }
 
 void Service::swap_instance(Instance& other) {
-  mailbox_.visit(id_, [&] { instance_.swap(other); });
+  mailbox_.visit(id_, [&] {
+    instance_.swap(other);
+    pins_high_ = !pins_high_;
+  });
 }
 
 std::vector<std::uint64_t> Service::release(Instance& instance) {
@@ -583,7 +622,7 @@ std::vector<std::uint64_t> Service::release(Instance& instance) {
 }
 
 void Service::retire(Instance instance, std::function<void(Instance&)> release_it) {
-  if (pins_.load(std::memory_order_acquire) == 1) return release_it(instance);
+  if (!is_retired_pinned()) return release_it(instance);
   control().retired.emplace_back(std::move(instance), std::move(release_it));
   needs_housekeeping_ = true;
 }

@@ -54,6 +54,10 @@ struct Snapshot {
 /// These objects are reused, and never freed while the node lives.
 class alignas(64) Service final : public Runnable, public molt_context {
  public:
+  /// Pins are counted in one word: the service's own in the lowest bit, and above it a half for each of the two
+  /// instances that a move involves. A value is what one pin adds.
+  enum class Pin : std::uint64_t { own = 1, low_half = 2, high_half = std::uint64_t{1} << 32U };
+
   /// What few services need.
   struct Control {
     /// Null for the node's.
@@ -65,6 +69,7 @@ class alignas(64) Service final : public Runnable, public molt_context {
     Backlog sent_while_stopping;
     std::list<std::pair<std::size_t, std::function<void()>>> room_waiters;
     std::vector<std::function<void(const Ending&)>> end_waiters;
+    std::list<std::pair<Caller, std::function<void()>>> relaunches;
     /// Instances that have been replaced, but are still pinned.
     std::list<std::pair<Instance, std::function<void(Instance&)>>> retired;
     Nanos start_by = never;
@@ -137,7 +142,9 @@ class alignas(64) Service final : public Runnable, public molt_context {
 
   /// Takes over the answer to the message being dispatched.
   OwedReply take_current() noexcept;
-  /// Moves that answer to owed_replies(), and returns its id; or 0.
+  /// For a call that is being dispatched: someone else will answer it, so a kill must not fail it.
+  void disown_current() noexcept;
+  /// Moves the current answer to owed_replies(), and returns its id; or 0.
   std::uint64_t keep_current();
   [[nodiscard]] OwedReplies* owed_replies() const noexcept { return owed_replies_.get(); }
   /// Takes the outcome of start(), stop() or a hook. `error` is null for success.
@@ -160,6 +167,9 @@ class alignas(64) Service final : public Runnable, public molt_context {
   void open(Core& core, ServiceId id, Lease generation, const Launch& launch, std::uint64_t born);
   /// Answers with the address once the service has started.
   void when_started(const Caller& caller);
+  /// For one that is leaving: calls `relaunch` once its names are free. If it turns out to be waiting on the caller, so
+  /// that neither could go on, it answers with its own address instead.
+  void when_replaceable(const Caller& caller, std::function<void()> relaunch);
   void when_ended(std::function<void(const Ending&)> then);
   /// Ends it in order. A `failure` is what its watchers are told.
   void stop(std::string_view failure);
@@ -194,10 +204,10 @@ class alignas(64) Service final : public Runnable, public molt_context {
   /// Makes the service inert. Lists, oldest first, the callers whom it will now never answer, but for those in the
   /// queue that it returns.
   MessageQueue mark_killed(std::vector<Caller>& callers);
-  /// Keeps the instance and its code until unpin().
-  void pin() noexcept;
+  /// Keeps the current instance and its code until the result is given to unpin().
+  [[nodiscard]] Pin pin() noexcept;
   /// Outside visit(). The last one after the end releases the instance.
-  void unpin();
+  void unpin(Pin pin);
 
  private:
   /// Does what a turn has to do besides taking the next message. True if that was a message's worth of work.
@@ -210,6 +220,7 @@ class alignas(64) Service final : public Runnable, public molt_context {
   [[nodiscard]] const HoldRule* hold() const noexcept;
   [[nodiscard]] bool can_take_request() const noexcept;
   [[nodiscard]] bool is_quiet() const;
+  [[nodiscard]] bool is_retired_pinned() const noexcept;
   void deliver_or_hold(const Envelope& message);
   void deliver_past_hold(const Envelope& message);
 
@@ -223,6 +234,7 @@ class alignas(64) Service final : public Runnable, public molt_context {
   void start(const Envelope& launch);
   void finish_start(const Error* error);
   std::uint64_t set_deadline(PendingCalls::Purpose purpose, Nanos time);
+  void break_relaunch_cycles();
   void add_owed_callers(std::vector<Caller>& callers) const;
   void end();
   [[nodiscard]] Instance::Binding binding();
@@ -232,6 +244,7 @@ class alignas(64) Service final : public Runnable, public molt_context {
   [[no_unique_address]] Instance instance_;
   Rank rank_ = Rank::launched;
   bool uses_extensions_ = false;
+  std::uint32_t max_in_flight_ = 0;
   alignas(64) Mailbox mailbox_;
   const Envelope* current_ = nullptr;
 
@@ -239,7 +252,6 @@ class alignas(64) Service final : public Runnable, public molt_context {
   ServiceId id_ = 0;
   RelaxedAtomic<HeldEffects*> held_effects_;
   Lazy<PendingCalls> pending_calls_;
-  std::uint32_t max_in_flight_ = 0;
   std::uint16_t trace_ = 0;
   /// What the message being dispatched is still owed.
   OwedReply::To owed_ = OwedReply::To::nothing;
@@ -247,7 +259,9 @@ class alignas(64) Service final : public Runnable, public molt_context {
   /// True during save, restore and release, and after the end.
   bool frozen_ = false;
   Lifecycle lifecycle_;
-  std::atomic<std::uint32_t> pins_{0};
+  /// Which half counts the current instance's pins. It changes under the mailbox's lock.
+  bool pins_high_ = false;
+  std::atomic<std::uint64_t> pins_{0};
   Stats stats_;
 
   std::uint64_t born_ = 0;

@@ -194,7 +194,7 @@ Bound bind_socket(Reactor& reactor, const asio::ip::address& address, const Url&
   // For UDP this would let two sockets share the port.
   if (!url.udp()) socket.set_option(asio::socket_base::reuse_address(true));
   if (address.is_v6()) socket.set_option(asio::ip::v6_only(false));
-  SharedPorts shared(owner.held_effects() != nullptr ? reactor.sockets.of(owner.id()) : Registry::Sockets());
+  SharedPorts shared(owner.held_effects() != nullptr ? reactor.sockets.all() : Registry::Sockets());
   shared.admit(socket.native_handle());
   socket.bind(endpoint);
   if constexpr (std::same_as<Bound, TcpAcceptor>) socket.listen();

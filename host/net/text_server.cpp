@@ -1,9 +1,8 @@
 #include "net/text_server.hpp"
 
-#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 
@@ -20,7 +19,8 @@ class TextServer::Listener {
   Listener(const Url& url, std::string content_type, Handler handler) try
       : content_type_(std::move(content_type)),
         handler_(std::move(handler)),
-        acceptor_(io_.get_executor(), {resolve(io_, url.host).front(), url.port}) {
+        acceptor_(io_.get_executor(),
+                  {resolve(io_, url.host == "localhost" ? "127.0.0.1" : url.host).front(), url.port}) {
     close_on_exec(acceptor_.native_handle());
     accept();
     thread_ = std::thread([this] {
@@ -40,6 +40,7 @@ class TextServer::Listener {
 
  private:
   static constexpr std::size_t most_clients = 256;
+  static constexpr std::uint32_t longest_header = 16 * 1024;
   static constexpr std::chrono::seconds time_to_read_or_write{5};
 
   /// One request, and its answer.
@@ -49,7 +50,7 @@ class TextServer::Listener {
 
     Stream stream;
     Timer deadline;
-    boost::beast::flat_buffer input;
+    std::string input;
     http::request_parser<http::empty_body> parser;
     http::response<http::string_body> response;
     std::shared_ptr<void> counted;
@@ -61,7 +62,9 @@ class TextServer::Listener {
     acceptor_.async_accept([this](ErrorCode error, TcpSocket socket) {
       if (error) return accept_later();
       close_on_exec(socket.native_handle());
-      read(std::make_shared<Client>(io_, std::move(socket), clients_));
+      const auto client = std::make_shared<Client>(io_, std::move(socket), clients_);
+      set_deadline(client);
+      read(client);
       accept();
     });
   }
@@ -77,20 +80,32 @@ class TextServer::Listener {
     });
   }
 
+  /// Probes that are typed for netcat end their lines with LF alone, which Beast's own reading refuses.
   void read(const ClientPtr& client) {
-    set_deadline(client);
-    http::async_read_header(client->stream, client->input, client->parser,
-                            Done([this, client](ErrorCode error, std::size_t /*size*/) { answer(client, error); }));
+    std::string& input = client->input;
+    const std::size_t had = input.size();
+    input.resize(had + 4096);
+    client->stream.read_some(asio::buffer(input) + had, [this, client, &input, had](ErrorCode error, std::size_t size) {
+      if (error) return;
+      input.resize(had + size);
+      std::erase(input, '\r');
+      input.erase(0, input.find_first_not_of('\n'));
+      if (input.find("\n\n") == std::string::npos && input.size() < longest_header) return read(client);
+      answer(client);
+    });
   }
 
-  void answer(const ClientPtr& client, ErrorCode error) {
+  void answer(const ClientPtr& client) {
+    ErrorCode error;
+    client->parser.header_limit(2 * longest_header);
+    client->parser.put(asio::buffer(boost::replace_all_copy(client->input, "\n", "\r\n")), error);
     if (error) return write(client, {400, "this is not an HTTP request\n"});
     const http::verb method = client->parser.get().method();
     if (method != http::verb::get && method != http::verb::head) return write(client, {405, "only GET is allowed\n"});
     client->deadline.cancel();
     handlers_.submit([this, client = client]() mutable {
       const std::string_view target = client->parser.get().target();
-      Page page = handler_(target.substr(0, target.find('?')));
+      Page page = handler_(std::filesystem::path(target.substr(0, target.find('?'))).lexically_normal().native());
       // The client goes along, so that it ends on the server's thread.
       asio::post(io_, [this, client = std::move(client), page = std::move(page)]() mutable {
         write(client, std::move(page));

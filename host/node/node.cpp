@@ -93,6 +93,7 @@ Node::~Node() {
   loader_.stop();
   core_->launcher.kill_all();
   admin_.reset();
+  core_->launcher.kill_all();  // again, for a command's launch that was under way
   monitor_.reset();
   driver_.stop();
   while (!features_.empty()) features_.pop_back();  // first: another node's command may still be running

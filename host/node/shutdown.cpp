@@ -90,8 +90,11 @@ Stopped Shutdown::run(const std::vector<ServiceId>& configured) {
   lock.unlock();
   Stopped stopped;
   for (const ServiceId id : late) stopped.late.push_back(stuck_.contains(id) ? stuck_[id] : router_.label(id));
+  for (const ServiceId id : never_asked_) {
+    if (!late.contains(id) && services_.exists(id)) stopped.late.push_back(router_.label(id));
+  }
   for (const auto& [id, failure] : failures)
-    stopped.failures.push_back(stuck_.contains(id) ? stuck_[id] + " was stuck in a handler, and was killed" : failure);
+    stopped.failures.push_back(stuck_.contains(id) ? failure + ", after it was stuck in a handler" : failure);
   return stopped;
 }
 
@@ -121,6 +124,7 @@ void Shutdown::stop_together(const std::vector<ServiceId>& group) {
     progress_->wait_for(enough, std::min(now() + review_interval, deadline_));
     review_stopping();
   }
+  never_asked_.insert(group.begin() + static_cast<std::ptrdiff_t>(asked), group.end());
 }
 
 void Shutdown::ask_to_stop(ServiceId id) {
@@ -150,7 +154,8 @@ void Shutdown::review_stopping() {
     // One that has ended is still running only while an offloaded job of its own is.
     if (services_.exists(id) && monitor_.time_in_handler(id) < stopping.patience) return false;
     stuck_[id] = router_.label(id);
-    launcher_.kill(id);  // so that the others' calls to it fail at once
+    // So that the others' calls to it fail at once. Before its stop_timeout it keeps its chance to stop in order.
+    if (time - stopping.since >= launcher_.stop_timeout(id)) launcher_.kill(id);
     const std::lock_guard guard(progress_->mutex);
     if (progress_->running.contains(id)) progress_->left_behind.insert(id);
     return true;

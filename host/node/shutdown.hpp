@@ -2,10 +2,11 @@
 // reverse.
 //
 // The many services of one module stop together, but only so many at a time may be waiting on calls: otherwise their
-// saves would queue at the store until they timed out. A service that is stuck in a handler is killed and left behind,
+// saves would queue at the store until they timed out. A service that is stuck in a handler is left behind,
 // so that those after it still get their stop().
 #pragma once
 
+#include <set>
 #include <unordered_map>
 
 #include "core/launcher.hpp"
@@ -57,6 +58,8 @@ class Shutdown {
   std::unordered_map<ServiceId, Stopping> stopping_;
   /// Those that have been left behind, with the labels that they had.
   std::unordered_map<ServiceId, std::string> stuck_;
+  /// Those whose turn had not come by the deadline.
+  std::set<ServiceId> never_asked_;
 };
 
 }  // namespace molt::host

@@ -13,7 +13,8 @@ class Moves::Permit final : public MovePermit {
 
  private:
   [[nodiscard]] bool advance_to(Stage stage) const {
-    if (service_.lifecycle().killed()) moves_.advance(move_, Stage::moving, Stage::ended);
+    if (service_.lifecycle().killed() || service_.lifecycle().phase() == Phase::ending)
+      moves_.advance(move_, Stage::moving, Stage::ended);
     return moves_.advance(move_, Stage::moving, stage);
   }
 
@@ -96,6 +97,11 @@ void Moves::carry_out(Move& move, Service& service) {
   } else {
     advance(move, Stage::moving, Stage::failed, moved.error().text());
   }
+}
+
+void Moves::note_pause(Nanos length) {
+  const std::lock_guard guard(lock_);
+  pauses_.push_back(length);
 }
 
 void Moves::note_hold(ServiceId id, Nanos until) {

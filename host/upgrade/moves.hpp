@@ -38,6 +38,9 @@ class Moves : public std::enable_shared_from_this<Moves> {
   /// Unparked when all_finished() comes true.
   Parker& parker() noexcept { return parker_; }
 
+  /// Of a service that held only to help others move.
+  void note_pause(Nanos length);
+
   /// No further move begins.
   void call_off_waiting();
   /// Nor does one that has begun take effect. Returns every outcome, and how long each hold and move paused its

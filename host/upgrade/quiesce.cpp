@@ -10,14 +10,15 @@ constexpr Nanos first_hold = 5 * millisecond;
 /// What is suspended may be a background loop, which no hold will end. Callers should not pay much to find that out.
 constexpr Nanos longest_hold_without_handlers = 40 * millisecond;
 
-/// Has a service hold, if it is still waiting to move. Returns whether it is.
-bool hold_until_moved(Moves& moves, ServiceId id, Service* service, HoldRule rule, Nanos now, Nanos until) {
-  if (!moves.move_when_quiet(id, service)) return false;
-  if (service->lifecycle().phase() != Phase::running || service->instance().is_idle()) return true;
+/// Has a service hold, if it is still waiting to move. Returns until when, or nothing if it is not waiting.
+std::optional<Nanos> hold_until_moved(Moves& moves, ServiceId id, Service* service, HoldRule rule, Nanos now,
+                                      Nanos until) {
+  if (!moves.move_when_quiet(id, service)) return std::nullopt;
+  if (service->lifecycle().phase() != Phase::running || service->instance().is_idle()) return now;
   if (service->instance().suspended_handlers() == 0) until = std::min(until, now + longest_hold_without_handlers);
   service->hold_requests(std::move(rule), until);
   moves.note_hold(id, until);
-  return true;
+  return until;
 }
 
 }  // namespace
@@ -38,9 +39,25 @@ struct Quiescer::CallGraph {
     }
   }
 
-  [[nodiscard]] bool is_helper(ServiceId id) {
+  void note_hold(Nanos until) {
     const std::lock_guard guard(mutex);
-    return helpers.contains(id);
+    holds_end = std::max(holds_end, until);
+  }
+
+  /// A helper holds for as long as any of the others does.
+  void hold_if_helper(Service& service, const HoldRule& rule, Nanos now) {
+    const std::lock_guard guard(mutex);
+    if (!helpers.contains(service.id()) || service.lifecycle().phase() != Phase::running || now >= holds_end) return;
+    helpers_hold_from = std::min(helpers_hold_from, now);
+    service.hold_requests(rule, holds_end);
+  }
+
+  /// For how long helpers have held in the round that is over, if any has.
+  std::optional<Nanos> end_round(Nanos now) {
+    const std::lock_guard guard(mutex);
+    const Nanos end = std::min(now, std::exchange(holds_end, 0));
+    const Nanos from = std::exchange(helpers_hold_from, never);
+    return from <= end ? std::optional(end - from) : std::nullopt;
   }
 
   std::mutex mutex;
@@ -48,6 +65,8 @@ struct Quiescer::CallGraph {
   AddressSet awaited;
   /// Those of them whose requests have got past a hold.
   std::set<ServiceId> helpers;
+  Nanos holds_end = 0;
+  Nanos helpers_hold_from = never;
 };
 
 Quiescer::Quiescer(Router& router, Jobs& jobs, std::shared_ptr<Moves> moves, Nanos timeout,
@@ -107,18 +126,22 @@ void Quiescer::hold_all_but_callbacks(Nanos length, bool calls_only) {
     for (const Address awaited : *rule.callers) {
       if (awaited.raw().node == router_.node_id()) members.insert(awaited.raw().id);
     }
-    const auto visit = [&router = router_, moves = moves_, graph = graph_, rule, began, until](ServiceId id,
-                                                                                               Service* service) {
-      const bool is_holder = hold_until_moved(*moves, id, service, rule, began, until);
+    const auto visit = [&router = router_, &jobs = jobs_, moves = moves_, graph = graph_, rule, began, until](
+                           ServiceId id, Service* service) {
+      const std::optional<Nanos> holds_until = hold_until_moved(*moves, id, service, rule, began, until);
       if (service == nullptr) return;
-      if (!is_holder && graph->is_helper(id) && service->lifecycle().phase() == Phase::running)
-        service->hold_requests(rule, until);
+      if (holds_until) {
+        graph->note_hold(*holds_until);
+      } else {
+        graph->hold_if_helper(*service, rule, jobs.now());
+      }
       graph->learn_from(*service, router);
     };
     batch_.emplace(jobs_, std::vector(members.begin(), members.end()), visit);
     constexpr Nanos time_for_each = 5000;
     finished = wait_for_moves(std::min(jobs_.now() + millisecond + (std::ssize(members) * time_for_each), until));
   }
+  if (const std::optional<Nanos> pause = graph_->end_round(jobs_.now())) moves_->note_pause(*pause);
   if (!moves_->all_finished()) return;
 
   batch_.reset();

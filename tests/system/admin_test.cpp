@@ -81,6 +81,9 @@ BOOST_AUTO_TEST_CASE(tcp_needs_the_token_and_tls_off_loopback) {
   const TestNode node(admin("127.0.0.1") + fmt::format("certificate = '{}'\nkey = '{}'\n", certificate, key));
   BOOST_TEST(ping("tls", {"MOLT_TOKEN=" + token, "SSL_CERT_FILE=" + certificate}).out == "pong\n");
   BOOST_TEST(contains(ping("tls", {"MOLT_TOKEN=" + token}).err, "certificate"));
+  const Ran orderly =
+      run_program({"openssl", "s_client", "-quiet", "-connect", "127.0.0.1:" + port}, {.input = "auth no\n"});
+  BOOST_TEST((orderly.status == 0 && contains(orderly.out, "wrong or missing token")), orderly.err);
 }
 
 BOOST_AUTO_TEST_CASE(long_lines_idle_clients_and_crowds_are_cut_off) {
@@ -111,6 +114,37 @@ BOOST_AUTO_TEST_CASE(a_last_line_without_its_ending_is_run_and_then_the_node_han
   BOOST_TEST(ran.out == "{\"ok\":true,\"result\":\"pong\"}\n");
 }
 
+BOOST_AUTO_TEST_CASE(a_client_that_is_interrupted_by_a_signal_goes_on_waiting) {
+  TestNode node(puppet_entry("a"));
+  struct sigaction interrupt{};
+  interrupt.sa_handler = [](int /*signal*/) {};
+  sigaction(SIGWINCH, &interrupt, nullptr);
+  std::atomic<bool> done{false};
+  std::string outcome;
+  std::jthread asker([&] {
+    outcome = thrown_by(
+        [&] { host::AdminClient(node.dir / "run/admin.sock").ask({"call", "a", "Nap", R"({"time": "200ms"})"}); });
+    done = true;
+  });
+  eventually([&] { return pthread_kill(asker.native_handle(), SIGWINCH), done.load(); });
+  BOOST_TEST(outcome == "(nothing thrown)");
+}
+
+BOOST_AUTO_TEST_CASE(the_metrics_port_takes_requests_as_people_type_them) {
+  const int port = free_port();
+  const TestNode node(fmt::format("[metrics]\nlisten = 'localhost:{}'\n", port));
+  const auto ask = [&](const std::string& request) {
+    return run_program({"socat", "-t", "60", "-", fmt::format("TCP4:127.0.0.1:{}", port)}, {.input = request}).out;
+  };
+  for (const std::string& request : {"GET /healthz HTTP/1.0\n\n"s, "\r\nGET //healthz?x=1 HTTP/1.1\r\n\r\n"s,
+                                     "GET /healthz HTTP/1.1\r\nCookie: " + std::string(9000, 'x') + "\r\n\r\n"}) {
+    BOOST_TEST(ask(request).ends_with("\r\n\r\nok\n"), request.substr(0, 30));
+  }
+  BOOST_TEST(ask("HEAD /healthz HTTP/1.1\r\n\r\n").ends_with("Content-Length: 3\r\n\r\n"));
+  BOOST_TEST(contains(ask("POST /metrics HTTP/1.1\r\n\r\n"), " 405 "));
+  BOOST_TEST(contains(ask("hello\n\n"), " 400 "));
+}
+
 BOOST_AUTO_TEST_CASE(only_long_options_are_special_among_a_commands_words) {
   using Values = host::Request::Values;
   const auto parse = [](const Words& words) {
@@ -121,6 +155,7 @@ BOOST_AUTO_TEST_CASE(only_long_options_are_special_among_a_commands_words) {
     BOOST_CHECK((parse({"--many", text, "a", "--many="s + text, text}) ==
                  Values{{"A", {"a"}}, {"B", {text}}, {"--many", {text, text}}}));
   }
+  BOOST_CHECK((parse({"a", "--one", "--b=c"}).at("--one") == Words{"--b=c"}));
   BOOST_TEST(parse({"--flag", "a"}).contains("--flag"));
   BOOST_CHECK((host::parse_arguments("on NODE COMMAND...", Words{"b", "stat", "--sort", "[x]"}) ==
                Values{{"NODE", {"b"}}, {"COMMAND", {"stat", "--sort", "[x]"}}}));
@@ -128,7 +163,8 @@ BOOST_AUTO_TEST_CASE(only_long_options_are_special_among_a_commands_words) {
   const auto refusal = [&](const Words& words) { return thrown_by([&] { parse(words); }); };
   BOOST_TEST(contains(refusal({}), "A is required; usage: try A"));
   BOOST_TEST(contains(refusal({"a", "b", "surplus"}), "not expected: surplus"));
-  BOOST_TEST(contains(refusal({"a", "--help"}), "not expected: --help"));
+  BOOST_TEST(contains(refusal({"a", "--help"}), "unknown option --help"));
+  BOOST_TEST(contains(refusal({"--", "a"}), "unknown option --"));
   BOOST_TEST(contains(refusal({"a", "--one"}), "usage: --one"));
   BOOST_TEST(contains(refusal({"a", "--one", "x", "--one", "y"}), "usage: --one"));
   BOOST_TEST(contains(refusal({"a", "--flag=no"}), "usage: flag"));

@@ -51,7 +51,7 @@ BOOST_AUTO_TEST_CASE(a_stuck_service_is_killed_and_those_after_it_still_stop) {
   node.await_log("stopped later");
   node.ctl({"signal", address, "1"});
   BOOST_TEST(node.process().wait() == 1);
-  BOOST_TEST(contains(node.process().err(), "stuck was stuck in a handler, and was killed"));
+  BOOST_TEST(contains(node.process().err(), "stuck: killed, after it was stuck in a handler"));
 }
 
 BOOST_AUTO_TEST_CASE(at_the_deadline_the_late_are_named_and_the_status_is_1) {
@@ -59,6 +59,13 @@ BOOST_AUTO_TEST_CASE(at_the_deadline_the_late_are_named_and_the_status_is_1) {
   node.process().signal(SIGINT);
   BOOST_TEST(node.process().wait() == 1);
   BOOST_TEST(contains(node.process().err(), "dawdler did not stop in time"));
+}
+
+BOOST_AUTO_TEST_CASE(those_whose_turn_had_not_come_by_the_deadline_are_late_too) {
+  NodeProcess node("shutdown_timeout = '1ns'\n" + puppet_entry("first") + puppet_entry("second"));
+  node.process().signal(SIGTERM);
+  BOOST_TEST(node.process().wait() == 1);
+  BOOST_TEST(contains(node.process().err(), "first, second did not stop in time"));
 }
 
 BOOST_AUTO_TEST_CASE(a_second_signal_ends_it_at_once) {

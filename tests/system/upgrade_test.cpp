@@ -127,6 +127,15 @@ BOOST_AUTO_TEST_CASE(a_move_that_is_in_a_hook_at_the_deadline_is_reported_undone
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_job_of_the_new_instance_does_not_keep_the_old_one) {
+  launch("m", 1001);
+  put("widened");
+  BOOST_TEST(node("upgrade mover")["moved"] == 1);
+  eventually([&] { return mapped_generations("mover") == 1; });
+  BOOST_TEST(node("tasks m").size() == 1U);
+  node("signal m 1");
+}
+
 BOOST_AUTO_TEST_CASE(numbered_messages_arrive_once_and_in_order_through_200_upgrades) {
   launch("sink");
   for (int i = 0; i < 8; ++i) {

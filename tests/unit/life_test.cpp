@@ -24,6 +24,17 @@ BOOST_AUTO_TEST_CASE(unique_waits_out_a_holder_that_is_stopping_and_gives_a_new_
   BOOST_TEST(notes(next) == "");
 }
 
+BOOST_AUTO_TEST_CASE(unique_does_not_wait_for_a_holder_whose_stop_is_waiting_on_the_asker) {
+  const molt::Address leaving = launch("puppet", Config{.greeting = "one", .stop_asks = "a"}, "one");
+  stop(leaving);
+  BOOST_TEST((notes(a) == leaving.text() && !is_running("one")));
+}
+
+BOOST_AUTO_TEST_CASE(a_kill_leaves_a_forwarded_call_to_whoever_has_it) {
+  BOOST_TEST(thrown_by([&] { call(a, Who{"b", true}); }) == "(nothing thrown)");
+  BOOST_TEST(!is_running(a));
+}
+
 BOOST_AUTO_TEST_CASE(a_start_that_outlasts_its_launchers_patience_fails_and_frees_its_name) {
   World world;
   molt::host::HostCalls::Call launcher(world.core.router.host_calls());

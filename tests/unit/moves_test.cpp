@@ -46,9 +46,13 @@ struct MoverWorld : World {
     return upgrader.upgrade({.module = "mover", .only = only});
   }
 
+  Json state(const std::string& name) {
+    return host::decode_to_json(core.jobs.ask(find(name), 0, host::save_state).value());
+  }
+
   MoverCounts counts(const std::string& name) {
-    const auto state = host::decode_to_json(core.jobs.ask(find(name), 0, host::save_state).value())["common"]["counts"];
-    return {state["calls"], state["failed_calls"], state["ticks"]};
+    const Json all = state(name)["common"]["counts"];
+    return {all["calls"], all["failed_calls"], all["ticks"]};
   }
 };
 
@@ -93,6 +97,15 @@ BOOST_FIXTURE_TEST_CASE(a_resume_that_throws_leaves_no_timer, MoverWorld) {
   BOOST_TEST(upgrade("widened").left.size() == 1U);
   advance(host::nanos(1s));
   BOOST_TEST((counts("m").ticks == 0 && core.services.snapshot(id)->timers == 0));
+}
+
+BOOST_FIXTURE_TEST_CASE(resume_can_send_to_a_name_that_it_has_just_launched, MoverWorld) {
+  const host::ServiceId id = launch("m", 1002);
+  for (const char* build : {"renamed", "widened"}) {  // first nobody has the name, and then one that it kills
+    BOOST_TEST(upgrade(build, id).moved == 1U);
+    advance(0);
+    BOOST_TEST(state("helper")["score"] == 5);
+  }
 }
 
 BOOST_FIXTURE_TEST_CASE(a_reply_that_the_move_drops_fails_at_once_and_one_that_it_carries_does_not, MoverWorld) {

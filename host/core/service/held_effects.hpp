@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -22,6 +23,10 @@ class HeldEffects {
   /// The requests held for one service, which count against its mailbox. Those for other nodes are all under 0.
   Backlog& backlog_for(ServiceId target) { return backlogs_[target]; }
 
+  /// A launch that is held will take this name, so requests to it can be held behind that launch.
+  void expect_name(std::string name) { expected_names_.insert(std::move(name)); }
+  [[nodiscard]] bool expects_name(std::string_view name) const { return expected_names_.contains(name); }
+
   /// Carries out what is held, oldest first.
   void release() {
     for (const Action& effect : std::exchange(*this, {}).effects_) effect();
@@ -37,6 +42,7 @@ class HeldEffects {
   std::vector<Action> effects_;
   std::vector<Action> undos_;
   std::unordered_map<ServiceId, Backlog> backlogs_;
+  std::set<std::string, std::less<>> expected_names_;
 };
 
 }  // namespace molt::host

@@ -65,10 +65,16 @@ class MessageQueue {
 
   /// Lists whoever waits for an answer to one of these messages.
   void add_callers(std::vector<Caller>& callers) {
-    each([&](const Envelope& message) {
-      if (message.kind == Kind::call || message.kind == Kind::start) callers.push_back(Caller::of(message));
+    each([&](Envelope& message) {
+      const Kind kind = std::atomic_ref(message.kind).load(std::memory_order_acquire);
+      if (kind == Kind::call || kind == Kind::start) callers.push_back(Caller::of(message));
       return true;
     });
+  }
+
+  /// Has add_callers() skip a message that is being handled. Release: whoever skips it sees where its call went.
+  static void unlist(const Envelope& message) noexcept {
+    std::atomic_ref(const_cast<Kind&>(message.kind)).store(Kind::gone, std::memory_order_release);
   }
 
   /// Moves all of `other` to the back.

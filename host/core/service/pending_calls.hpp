@@ -11,7 +11,7 @@ namespace molt::host {
 /// answered in time takes no lock and never reaches the timer wheel. One alarm there stands for the earliest deadline.
 class PendingCalls {
  public:
-  enum class Purpose : std::uint8_t { answer, sleep, start_deadline, stop_deadline, hold_deadline };
+  enum class Purpose : std::uint8_t { answer, sleep, start_deadline, stop_deadline, hold_deadline, cycle_check };
 
   struct Wait {
     std::uint64_t id = 0;

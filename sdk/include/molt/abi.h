@@ -127,7 +127,12 @@ typedef struct molt_context molt_context;
  * exactly one later dispatch of MOLT_REPLY or MOLT_FAILURE that carries the tag, refusals included.
  *
  * During `save`, `restore` and `release` a service is inert: functions that would change anything do
- * nothing, and return MOLT_REFUSED or the id 0. */
+ * nothing, and return MOLT_REFUSED or the id 0. A kept reply that a replaced instance passes to `fail` during
+ * its `release` is failed by the host, unless an instance restored from the same state does so too.
+ *
+ * During the MOLT_RESUME that follows `restore`, what others would see is held, in order, until that dispatch has
+ * succeeded; a status says what was known at the time. If it fails, what was held is dropped, and its waits,
+ * timers, new names and listeners are undone. Logs, metrics and `offload` are never held. */
 typedef struct molt_host {
   uint32_t abi_version;
   uint32_t size;
@@ -236,7 +241,8 @@ typedef struct molt_module {
    * rehearsal releases the instance straight away. */
   molt_status (*restore)(void* instance, const molt_host*, molt_context*, molt_bytes config, uint32_t version,
                          molt_bytes state, const molt_sink* error);
-  /* [turn] Writes an array that describes the unfinished work: maps of handler, waits_on, where and waited. */
+  /* [turn] Writes an array that describes the unfinished work: maps of handler, waits_on, where and waited.
+   * A service does not move while it lists any. */
   void (*tasks)(void* instance, const molt_sink* out);
 } molt_module;
 
