@@ -47,7 +47,10 @@ Words completions(const Endpoint& endpoint, const Words& before) {
       found.push_back(
           row.at(column).get<std::string>().substr(0, row.at(column).get<std::string>().find_first_of(" ,")));
   };
-  if (before.empty()) return add_column(ask({"help"}), "command"), found;
+  if (before.empty()) {
+    add_column(ask({"help"}), "command");
+    return found;
+  }
 
   std::string usage = ask({"help", before.front()}).at(0).at("command");
   std::erase_if(usage, [](char c) { return c == '[' || c == ']'; });

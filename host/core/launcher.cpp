@@ -130,7 +130,11 @@ std::optional<std::string> Launcher::end_and_wait(ServiceId id, bool orderly, Na
     if (service == nullptr) return tell({});
     service->when_ended(tell);
   });
-  static_cast<void>(orderly ? stop(id) : kill(id));
+  if (orderly) {
+    stop(id);
+  } else {
+    kill(id);
+  }
   return ended.wait_for(timeout) ? std::optional(ended.get().value()) : std::nullopt;
 }
 

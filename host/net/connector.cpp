@@ -78,14 +78,18 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
       });
     }
     trying_ = index;
-    stream_->socket().async_connect(
-        {addresses_[index], url_.port}, [self = shared_from_this(), index](ErrorCode error) {
-          self->trying_.reset();
-          self->attempt_.cancel();
-          if (self->over_) return;
-          if (!error) return self->start_tls(self->addresses_[index]);
-          index + 1 < self->addresses_.size() ? self->connect(index + 1) : self->fail("unreachable", error.message());
-        });
+    stream_->socket().async_connect({addresses_[index], url_.port},
+                                    [self = shared_from_this(), index](ErrorCode error) {
+                                      self->trying_.reset();
+                                      self->attempt_.cancel();
+                                      if (self->over_) return;
+                                      if (!error) return self->start_tls(self->addresses_[index]);
+                                      if (index + 1 < self->addresses_.size()) {
+                                        self->connect(index + 1);
+                                      } else {
+                                        self->fail("unreachable", error.message());
+                                      }
+                                    });
   }
 
   void connect_udp() try {
@@ -108,7 +112,11 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
     stream_->tune();
     if (!tls_) return start_protocol();
     stream_->connect_tls(tls_, url_.host, [self = shared_from_this()](ErrorCode error, std::size_t /*size*/) {
-      error ? self->fail("handshake_failed", self->stream_->explain(error)) : self->start_protocol();
+      if (error) {
+        self->fail("handshake_failed", self->stream_->explain(error));
+      } else {
+        self->start_protocol();
+      }
     });
   }
 
@@ -123,7 +131,11 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
     }
     auto websocket = WebSocket::make(std::move(owned_stream_), options_.max_frame);
     websocket->connect(url_.authority(), url_.path, [self = shared_from_this()](const std::string& failure) {
-      failure.empty() ? self->open() : self->fail("handshake_failed", failure);
+      if (failure.empty()) {
+        self->open();
+      } else {
+        self->fail("handshake_failed", failure);
+      }
     });
     transport_ = std::move(websocket);
   }

@@ -30,7 +30,11 @@ class Handshake : public std::enable_shared_from_this<Handshake> {
       self->late_ = true;
       self->stream_.close();
     });
-    options().proxy_protocol ? read_proxy_header() : start_tls();
+    if (options().proxy_protocol) {
+      read_proxy_header();
+    } else {
+      start_tls();
+    }
   }
 
  private:
@@ -48,14 +52,22 @@ class Handshake : public std::enable_shared_from_this<Handshake> {
     stream_.read_some(asio::buffer(proxy_header_) + have,
                       [self = shared_from_this(), have](ErrorCode error, std::size_t size) {
                         self->proxy_header_.resize(have + size);
-                        error ? self->finish("no PROXY header came: " + error.message()) : self->read_proxy_header();
+                        if (error) {
+                          self->finish("no PROXY header came: " + error.message());
+                        } else {
+                          self->read_proxy_header();
+                        }
                       });
   }
 
   void start_tls() {
     if (!files_.tls) return start_websocket();
     stream_.accept_tls(files_.tls, [self = shared_from_this()](ErrorCode error, std::size_t /*size*/) {
-      error ? self->finish("the TLS handshake failed: " + self->stream_.explain(error)) : self->start_websocket();
+      if (error) {
+        self->finish("the TLS handshake failed: " + self->stream_.explain(error));
+      } else {
+        self->start_websocket();
+      }
     });
   }
 

@@ -76,11 +76,19 @@ std::string Stream::reason_for(ErrorCode error) const {
 }
 
 void Stream::read_some(asio::mutable_buffer buffer, Done done) {
-  tls_ ? tls_->stream.async_read_some(buffer, std::move(done)) : socket_.async_read_some(buffer, std::move(done));
+  if (tls_) {
+    tls_->stream.async_read_some(buffer, std::move(done));
+  } else {
+    socket_.async_read_some(buffer, std::move(done));
+  }
 }
 
 void Stream::write_some(const Gathered& buffers, Done done) {
-  tls_ ? tls_->stream.async_write_some(buffers, std::move(done)) : socket_.async_write_some(buffers, std::move(done));
+  if (tls_) {
+    tls_->stream.async_write_some(buffers, std::move(done));
+  } else {
+    socket_.async_write_some(buffers, std::move(done));
+  }
 }
 
 void Stream::write_all(std::vector<asio::const_buffer> buffers, Done done) {

@@ -42,7 +42,11 @@ class StreamTransport final : public Transport {
       }
     }
     stream_->write_all(std::move(buffers), [this, user = std::move(user)](ErrorCode error, std::size_t /*size*/) {
-      error ? user->failed(stream_->reason_for(error)) : user->written();
+      if (error) {
+        user->failed(stream_->reason_for(error));
+      } else {
+        user->written();
+      }
     });
   }
 
@@ -71,7 +75,11 @@ class StreamTransport final : public Transport {
     stream_->read_some(asio::buffer(decrypted_), [this, user = std::move(user)](ErrorCode error, std::size_t size) {
       if (!error) return user->received({decrypted_.data(), size}, false, {});
       if (leaving_) return user->received_nothing();
-      Stream::is_end(error) ? user->input_ended() : user->failed(stream_->reason_for(error));
+      if (Stream::is_end(error)) {
+        user->input_ended();
+      } else {
+        user->failed(stream_->reason_for(error));
+      }
     });
   }
 
@@ -79,7 +87,7 @@ class StreamTransport final : public Transport {
   std::span<char> scratch_;
   std::vector<char> decrypted_;
   int descriptor_;
-  /// From the goodbye on, input is only read to be dropped, so it need not be decrypted.
+  /// After shut_down(), input is only read to be dropped, so it need not be decrypted.
   bool leaving_ = false;
 };
 

@@ -85,7 +85,11 @@ std::optional<std::uint32_t> compare_states(const ModuleSchema& from, const Modu
   const auto earlier = known.find(version);
   if (earlier == known.end() || (!forward && !earlier->second.saves)) return std::nullopt;
   state.note("", fmt::format("migrated from version {} to {}", from.state_version, to.state_version), false);
-  forward ? state.compare(from.state, earlier->second.state, "") : state.compare(earlier->second.state, to.state, "");
+  if (forward) {
+    state.compare(from.state, earlier->second.state, "");
+  } else {
+    state.compare(earlier->second.state, to.state, "");
+  }
   return version;
 }
 

@@ -108,7 +108,11 @@ class Encoder {
     const Type& key_type = type.members[1];
     const bool as_pairs = key_type.kind != "string";
     need(json, json.is_object() || (as_pairs && json.is_array()), as_pairs ? "an array of pairs" : "keys and values");
-    as_pairs ? out.array(json.size()) : out.map(json.size());
+    if (as_pairs) {
+      out.array(json.size());
+    } else {
+      out.map(json.size());
+    }
     for (const auto& [key, value] : json.items()) {
       if (as_pairs) out.array(2);
       if (json.is_array()) {
@@ -142,7 +146,11 @@ class Encoder {
       reject(fmt::format("{} is out of range: {} to {}", json.dump(), is_signed ? static_cast<std::int64_t>(~most) : 0,
                          most));
     }
-    negative ? out.integer(json.get<std::int64_t>()) : out.natural(value);
+    if (negative) {
+      out.integer(json.get<std::int64_t>());
+    } else {
+      out.natural(value);
+    }
   }
 
   void write_float(const Json& given, const Type& type) {
