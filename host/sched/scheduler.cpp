@@ -114,6 +114,7 @@ void Scheduler::back_off(Worker& self, Lock& lock) {
   set_searching(self, true);
   lock.unlock();
   std::this_thread::sleep_for(back_off_time);
+  self.takes_timed_at = read_clock(CLOCK_MONOTONIC);  // the sleep is no part of its next turns
   lock.lock();
 }
 
