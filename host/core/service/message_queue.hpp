@@ -36,7 +36,7 @@ class MessageQueue {
                          message.id,   static_cast<std::uint32_t>(payload.size()),
                          message.kind, message.extension,
                          message.trace};
-    if (!payload.empty()) std::memcpy(static_cast<void*>(place + 1), payload.data(), payload.size());
+    copy(payload, reinterpret_cast<char*>(place + 1));
   }
 
   void pop() noexcept {
@@ -110,6 +110,17 @@ class MessageQueue {
 
   static std::uint32_t footprint(std::size_t payload) noexcept {
     return static_cast<std::uint32_t>((sizeof(Envelope) + payload + 7) & ~std::size_t{7});
+  }
+
+  /// A message with one or two small fields is copied by two moves, which may overlap, and without a call.
+  [[gnu::always_inline]] static void copy(std::string_view from, char* to) noexcept {
+    constexpr std::size_t word = 8;
+    if (from.size() >= word && from.size() <= 2 * word) {
+      std::memcpy(to, from.data(), word);
+      std::memcpy(to + from.size() - word, from.data() + from.size() - word, word);
+    } else if (!from.empty()) {
+      std::memcpy(to, from.data(), from.size());
+    }
   }
 
   /// The first chunk is small, since most mailboxes hold one message at a time, and there may be a million.
