@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/mman.h>
+
 #include <array>
 
 #include "core/service.hpp"
@@ -93,7 +95,17 @@ class ServiceTable {
 
  private:
   static constexpr std::size_t block_size = 1024;
-  using Block = std::array<Service, block_size>;
+
+  struct Block : std::array<Service, block_size> {
+    /// The constructors touch every page, and one system call costs less than a fault for each.
+    static void* operator new(std::size_t size, std::align_val_t alignment) {
+      constexpr std::size_t page = 4096;
+      auto* memory = static_cast<char*>(::operator new(size, alignment));
+      madvise(memory - (reinterpret_cast<std::uintptr_t>(memory) % page), size, MADV_POPULATE_WRITE);
+      return memory;
+    }
+    static void operator delete(void* memory, std::align_val_t alignment) { ::operator delete(memory, alignment); }
+  };
 
   std::array<std::atomic<Block*>, (1U << index_bits) / block_size> blocks_{};
   mutable SpinLock lock_;
