@@ -196,7 +196,7 @@ bool Service::deliver_held() {
   }
 }
 
-void Service::deliver_answer(const Envelope& answer) {
+[[gnu::always_inline]] inline void Service::deliver_answer(const Envelope& answer) {
   PendingCalls::Wait* wait = find_wait(answer.id);
   if (wait == nullptr || wait->purpose != Purpose::answer) [[unlikely]]
     return core_->router.count_late_reply();
@@ -289,7 +289,7 @@ PendingCalls::Wait* Service::add_wait(Purpose purpose, Nanos deadline, std::uint
   return wait;
 }
 
-Caller Service::begin_wait(Nanos timeout, std::uint64_t tag, ServiceId callee) {
+[[gnu::flatten]] Caller Service::begin_wait(Nanos timeout, std::uint64_t tag, ServiceId callee) {
   if (inert()) return {};
   const Nanos deadline = core_->clock.deadline(core_->options.timeout(timeout));
   const PendingCalls::Wait* wait = add_wait(Purpose::answer, deadline, tag, callee);
@@ -300,10 +300,6 @@ Caller Service::begin_wait(Nanos timeout, std::uint64_t tag, ServiceId callee) {
 std::uint64_t Service::set_deadline(Purpose purpose, Nanos time) {
   const PendingCalls::Wait* wait = add_wait(purpose, time);
   return wait != nullptr ? wait->id : 0;
-}
-
-PendingCalls::Wait* Service::find_wait(std::uint64_t wait) const noexcept {
-  return pending_calls() != nullptr ? pending_calls()->find(wait) : nullptr;
 }
 
 void Service::cancel_wait(std::uint64_t wait) {

@@ -56,8 +56,8 @@ Mailbox::Pushed Mailbox::push(ServiceId to, const Envelope& message, std::string
   const std::lock_guard guard(lock_);
   Pushed pushed = needs_check(to, payload.size()) ? check(to, message.kind, payload.size(), limits) : Pushed();
   if (pushed.status != MOLT_OK) return pushed;
-  if (large.empty()) incoming_.push(message, payload);
-  incoming_.append(large);
+  if (large.empty()) destination().push(message, payload);
+  destination().append(large);
   pushed.schedule = count_pushed(payload.size());
   return pushed;
 }

@@ -60,7 +60,7 @@ class Mailbox {
     const std::lock_guard guard(lock_);
     if (needs_check(to, payload.size())) [[unlikely]]
       return Tried::declined;
-    incoming_.push(message, payload);
+    destination().push(message, payload);
     return count_pushed(payload.size()) ? Tried::must_schedule : Tried::queued;
   }
 
@@ -116,7 +116,8 @@ class Mailbox {
     const std::lock_guard guard(lock_);
     used.append(batch_);
     if (incoming_.empty() && !has_jobs()) return scheduled_ = false;
-    take_batch();
+    batch_.append(incoming_);
+    update_peak();
     return true;
   }
 
@@ -137,17 +138,19 @@ class Mailbox {
            pushed_bytes_.get() + size > check_bytes_at_;
   }
 
+  /// An idle service has nothing queued, so its message can go straight into the batch.
+  MessageQueue& destination() noexcept { return scheduled_ ? incoming_ : batch_; }
+
   /// Returns whether the service was idle, and must be scheduled.
   bool count_pushed(std::size_t size) noexcept {
     pushed_count_.add(1);
     pushed_bytes_.add(size);
     if (scheduled_) return false;
-    take_batch();
+    update_peak();
     return scheduled_ = true;
   }
 
-  void take_batch() noexcept {
-    batch_.append(incoming_);
+  void update_peak() noexcept {
     const std::uint64_t now = pushed_count_.get() - handled_count_.get();
     if (now > peak_.get()) peak_.set(static_cast<std::uint32_t>(now));
   }

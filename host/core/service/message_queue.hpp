@@ -30,8 +30,8 @@ class MessageQueue {
 
   [[gnu::always_inline]] void push(const Envelope& message, std::string_view payload) {
     const std::uint32_t size = footprint(payload.size());
-    if (tail_ == nullptr || tail_->capacity - tail_->end < size) add_chunk(size);
-    Envelope* place = tail_->at(std::exchange(tail_->end, tail_->end + size));
+    const bool fits = tail_ != nullptr && tail_->capacity - tail_->end >= size;
+    Envelope* place = fits ? tail_->at(std::exchange(tail_->end, tail_->end + size)) : add_chunk(size);
     new (place) Envelope{message.type, {message.from.node, message.from.id},
                          message.id,   static_cast<std::uint32_t>(payload.size()),
                          message.kind, message.extension,
@@ -53,9 +53,10 @@ class MessageQueue {
   }
   /// True if the front chunk must be dropped to reach the next message.
   bool skip() noexcept {
-    const std::uint32_t next = head_->begin + footprint(front().size);
-    std::atomic_ref(head_->begin).store(next, std::memory_order_release);
-    return next == head_->end && head_->next != nullptr;
+    Chunk& chunk = *head_;
+    const std::uint32_t next = chunk.begin + footprint(front().size);
+    std::atomic_ref(chunk.begin).store(next, std::memory_order_release);
+    return next == chunk.end && chunk.next != nullptr;
   }
   void drop_chunk() noexcept {
     Chunk* chunk = std::exchange(head_, head_->next);
@@ -123,16 +124,18 @@ class MessageQueue {
     }
   }
 
-  /// The first chunk is small, since most mailboxes hold one message at a time, and there may be a million.
-  [[gnu::always_inline]] void add_chunk(std::uint32_t needed) {
+  /// Returns the place for its first message, which it counts as filled. The first chunk is small, since most mailboxes
+  /// hold one message at a time, and there may be a million.
+  [[gnu::always_inline]] Envelope* add_chunk(std::uint32_t needed) {
     constexpr std::uint32_t header = sizeof(Chunk);
     const std::uint32_t usual = tail_ == nullptr ? 192 : 4096;
     const std::uint32_t capacity = header + needed > usual ? header + needed : usual;
     void* block = Pool::allocate(capacity);
     if (block == nullptr) throw std::bad_alloc();
-    auto* chunk = new (block) Chunk{nullptr, header, header, capacity};
+    auto* chunk = new (block) Chunk{nullptr, header, header + needed, capacity};
     (tail_ != nullptr ? tail_->next : head_) = chunk;
     tail_ = chunk;
+    return chunk->at(header);
   }
 
   Chunk* head_ = nullptr;
