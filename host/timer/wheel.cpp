@@ -35,8 +35,10 @@ Alarm& Wheel::pop_front(Slot& slot) noexcept {
   }
   while (block.alarms[block.begin] == nullptr) ++block.begin;
   if (block.begin + prefetch_distance < block.end) __builtin_prefetch(block.alarms[block.begin + prefetch_distance], 1);
+  // remove() would find the block through the alarm, and so wait for its cache miss.
   Alarm& alarm = *block.alarms[block.begin++];
-  remove(alarm);
+  alarm.block = nullptr;
+  if (--block.live == 0) delete &block;
   return alarm;
 }
 
@@ -86,8 +88,10 @@ void Wheel::continue_cascade() {
 
 Alarm* Wheel::pop_due(std::uint64_t tick) {
   for (;;) {
-    continue_cascade();
-    if (cascading()) return nullptr;
+    if (cascading()) [[unlikely]] {
+      continue_cascade();
+      if (cascading()) return nullptr;
+    }
     if (Slot& due = slots_[now_ % near_slots]; !due.empty()) return &pop_front(due);
     if (static_cast<std::int64_t>(tick - now_) <= 0) return nullptr;
     now_ += std::min(tick - now_, ticks_to_next().value_or(UINT64_MAX));
