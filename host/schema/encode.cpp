@@ -22,11 +22,12 @@ class Encoder {
 
   void write(const Json& json, const Type& type) {
     const std::string& kind = type.kind;
+    if (json.is_structured() && kind != "any" && path_.size() >= detail::max_depth) too_deep();
     if (kind == "struct") return write_struct(json, type);
     if (kind == "ref")
       return write(json, **std::find_if(open_.rbegin(), open_.rend(),
                                         [&](const Type* outer) { return outer->name == type.name; }));
-    if (kind == "any") return write_any(json);
+    if (kind == "any") return write_any(json, 0);
     if (kind == "optional") return json.is_null() ? out.nil() : write(json, type.members[0]);
     if (kind == "list" || kind == "set") return write_list(json, type.members[0], type.size);
     if (kind == "map") return write_map(json, type);
@@ -49,6 +50,8 @@ class Encoder {
 
  private:
   [[noreturn]] void reject(const std::string& cause) const { throw BadInput(path_, cause); }
+
+  [[noreturn]] void too_deep() const { reject(fmt::format("nests more than {} deep", detail::max_depth)); }
 
   const Json& need(const Json& json, bool fits, std::string_view wanted) const {
     if (fits) return json;
@@ -126,9 +129,20 @@ class Encoder {
     }
   }
 
-  void write_any(const Json& json) {
-    if (json.is_array()) return write_list(json, {.kind = "any"}, std::nullopt);
-    if (json.is_object()) return write_map(json, {.kind = "map", .members = {{.kind = "any"}, {.kind = "string"}}});
+  void write_any(const Json& json, int depth) {
+    if (json.is_structured()) {
+      if (depth == detail::max_depth) too_deep();
+      if (json.is_array()) {
+        out.array(json.size());
+      } else {
+        out.map(json.size());
+      }
+      for (const auto& [key, member] : json.items()) {
+        if (json.is_object()) out.string(key);
+        write_any(member, depth + 1);
+      }
+      return;
+    }
     std::string bytes;
     Json::to_msgpack(json, bytes);
     out.raw(bytes);

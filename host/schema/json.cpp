@@ -1,5 +1,6 @@
 #include "schema/json.hpp"
 
+#include <molt/detail/printable.hpp>
 #include <molt/value.hpp>
 #include <set>
 
@@ -68,19 +69,27 @@ class JsonBuilder final : public nlohmann::json_sax<Json> {
   std::vector<Open> open_;
 };
 
+bool is_printable(std::string text) {
+  std::erase_if(text, [](char c) { return c == '\t' || c == '\r' || c == '\n'; });
+  return detail::printable(text) == text;
+}
+
 /// The library's own reader is not used for containers: it refuses keys that are not strings, and recurses without
 /// a limit.
-Json read_json(detail::Reader& in) {
+Json read_json(detail::Reader& in, BytesAs bytes_as, int depth) {
   using Kind = detail::Reader::Type;
   const Kind kind = in.type();
   if (kind == Kind::array || kind == Kind::map) {
-    const detail::Reader::Nested nested(in);
+    if (depth == detail::max_payload_depth) detail::Reader::too_deep(depth);
     Json json = kind == Kind::array ? Json::array() : Json::object();
     for (std::size_t left = kind == Kind::array ? in.array() : in.map(); left > 0; --left) {
-      Json first = read_json(in);
-      kind == Kind::array
-          ? json.push_back(std::move(first))
-          : append_member(json, first.is_string() ? first.get<std::string>() : dump_json(first), read_json(in));
+      Json first = read_json(in, bytes_as, depth + 1);
+      if (kind == Kind::array) {
+        json.push_back(std::move(first));
+      } else {
+        std::string key = first.is_string() ? first.get<std::string>() : dump_json(first);
+        append_member(json, std::move(key), read_json(in, bytes_as, depth + 1));
+      }
     }
     return json;
   }
@@ -88,6 +97,9 @@ Json read_json(detail::Reader& in) {
   if (bytes.starts_with("\xd8\x01")) {
     const auto address = detail::decode<Address>(bytes);
     return address ? Json(address.text()) : Json();
+  }
+  if (kind == Kind::binary && bytes_as == BytesAs::text_if_printable) {
+    if (const auto text = detail::decode<std::string>(bytes); is_printable(text)) return text;
   }
   const Json scalar = Json::from_msgpack(bytes);
   return scalar.is_binary() ? Json(static_cast<const std::vector<std::uint8_t>&>(scalar.get_binary())) : scalar;
@@ -100,17 +112,17 @@ void append_member(Json& object, std::string key, Json value) {
 }
 
 Json parse_json(std::string_view text, std::size_t leeway) {
-  JsonBuilder builder(detail::max_depth + leeway);
+  JsonBuilder builder(detail::max_payload_depth + leeway);
   Json::sax_parse(text, &builder);
   return std::move(builder.result);
 }
 
 std::string dump_json(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-Json decode_to_json(std::string_view encoded) {
+Json decode_to_json(std::string_view encoded, BytesAs bytes_as) {
   try {
     detail::Reader in(encoded);
-    Json json = read_json(in);
+    Json json = read_json(in, bytes_as, 0);
     in.finish();
     return json;
   } catch (const detail::Misfit& misfit) {

@@ -32,7 +32,10 @@ enum class Source : std::uint8_t { command, file };
 
 /// Encodes strictly: an unknown field, or a value that does not fit, throws BadInput.
 std::string encode_json(const Json& json, const Type& type, Source source);
+
+enum class BytesAs : std::uint8_t { numbers, text_if_printable };
+
 /// For display. Throws bad_message if the bytes are not one value.
-Json decode_to_json(std::string_view encoded);
+Json decode_to_json(std::string_view encoded, BytesAs bytes_as = BytesAs::numbers);
 
 }  // namespace molt::host

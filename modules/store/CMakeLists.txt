@@ -1,2 +1,2 @@
 find_package(SQLite3 REQUIRED)
-molt_own_module(store STANDARD SOURCES store.cpp database.cpp sqlite.cpp LIBRARIES SQLite::SQLite3)
+molt_own_module(store STANDARD SOURCES store.cpp database.cpp file_guard.cpp sqlite.cpp LIBRARIES SQLite::SQLite3)

@@ -31,12 +31,24 @@ void check_header(Connection& file) {
   check_format(file, word(68), word(60));
 }
 
+/// Whoever writes one of SQLite's special names means something other than a new file of that name.
+void refuse_special_name(const std::string& path) {
+  if ((path != ":memory:" && !path.starts_with("file:")) || access(path.c_str(), F_OK) == 0) return;
+  throw Error("store_failed", fmt::format("a store is always a file, and '{0}' is SQLite's name for something else: "
+                                          "write './{0}' for a file of that name, or use a datacenter",
+                                          path));
+}
+
 Connection open_store(const Config& config, bool create) {
+  refuse_special_name(config.path);
   // SQLite reports a file of one byte as empty.
   if (std::error_code ignored; std::filesystem::file_size(config.path, ignored) == 1)
     throw Error("bad_store", config.path + " is not a molt store");
   Connection file(config.path, create, config.lock_timeout);
   check_header(file);
+  // SQLite falls back to reading when it may not write.
+  if (sqlite3_db_readonly(file.get(), "main") != 0)
+    throw Error("store_failed", config.path + " is read-only: check its owner, its mode and its file system");
   file.execute("PRAGMA synchronous = FULL");
   // The marks are set before the switch to a write-ahead log, so that they are in the file's own header.
   if (file.number("PRAGMA page_count") == 0) {
@@ -49,6 +61,7 @@ Connection open_store(const Config& config, bool create) {
   // A newer version may so far be in the log alone.
   check_format(file, file.number("PRAGMA application_id"), file.number("PRAGMA user_version"));
   file.execute("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 67108864");
+  file.number("PRAGMA user_version");  // the first read opens the log
   return file;
 }
 
@@ -70,9 +83,11 @@ Database::Database(const Config& config, bool create) : connection_(open_store(c
 
 void Database::transact(std::span<const std::shared_ptr<Operation>> operations) try {
   const bool writes = std::ranges::any_of(operations, [](const auto& operation) { return operation->writes; });
+  if (writes || !guard_.is_orphaned()) guard_.check();
   connection_.execute(writes ? "BEGIN IMMEDIATE" : "BEGIN");
   for (const auto& operation : operations) operation->run(*this);
   connection_.execute("COMMIT");
+  if (writes) guard_.check_after_write();
 } catch (...) {
   sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);  // fails if SQLite has done it already
   throw;
@@ -93,13 +108,20 @@ void Database::perform(std::span<const std::shared_ptr<Operation>> operations) {
   }
 }
 
+// The -wal and -shm files can be read-only by themselves, and only a write's lock shows that.
+void Database::check_writable() try { connection_.execute("BEGIN IMMEDIATE; ROLLBACK"); } catch (const Error& error) {
+  if (error.code() != "store_locked") throw;
+}
+
 void Database::checkpoint_on_close() {
+  guard_.check();
   sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
 }
 
 // The copy gets its name only when it is whole, and never one that is taken.
 void Database::copy_to(const std::string& path) {
   if (path.empty() || path.find('\0') != std::string::npos) fail_backup(path, EINVAL);
+  refuse_special_name(path);
   if (access(path.c_str(), F_OK) == 0) fail_backup(path, EEXIST);
   std::string partial = path + ".partial-XXXXXX";
   const int made = mkostemp(partial.data(), O_CLOEXEC);

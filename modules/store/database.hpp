@@ -5,7 +5,7 @@
 #include <molt/services/store.hpp>
 #include <span>
 
-#include "sqlite.hpp"
+#include "file_guard.hpp"
 
 namespace molt::store {
 
@@ -35,6 +35,10 @@ class Database {
   /// Folds the write-ahead log into the file as this closes.
   void checkpoint_on_close();
   void copy_to(const std::string& path);
+  /// As FileGuard's.
+  bool is_orphaned() { return guard_.is_orphaned(); }
+  /// Throws unless a write could be made.
+  void check_writable();
 
   // For operations
 
@@ -47,6 +51,7 @@ class Database {
   void transact(std::span<const std::shared_ptr<Operation>> operations);
 
   Connection connection_;
+  FileGuard guard_{connection_};
   Statement select_{connection_, "SELECT value FROM entries WHERE key = ?"};
   Statement upsert_{connection_,
                     "INSERT INTO entries VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value"};

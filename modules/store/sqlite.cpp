@@ -32,16 +32,31 @@ std::int64_t Connection::number(const char* sql) {
   return rows.next() ? rows.number(0) : 0;
 }
 
-// Through SQLite's own descriptor: closing another one would drop every lock that this process has on the file.
+// SQLite's own descriptor: closing another one would drop every lock that this process has on the file.
+sqlite3_file& Connection::file() const {
+  sqlite3_file* main = nullptr;
+  if (sqlite3_file_control(get(), "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&main)) != SQLITE_OK) fail();
+  return *main;
+}
+
 std::string Connection::header() {
-  sqlite3_file* file = nullptr;
-  sqlite3_int64 size = 0;
-  if (sqlite3_file_control(get(), "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&file)) == SQLITE_OK &&
-      file->pMethods->xFileSize(file, &size) == SQLITE_OK) {
+  sqlite3_file& main = file();
+  if (sqlite3_int64 size = 0; main.pMethods->xFileSize(&main, &size) == SQLITE_OK) {
     std::string bytes(static_cast<std::size_t>(std::min<sqlite3_int64>(size, 100)), '\0');
-    if (file->pMethods->xRead(file, bytes.data(), static_cast<int>(bytes.size()), 0) == SQLITE_OK) return bytes;
+    if (main.pMethods->xRead(&main, bytes.data(), static_cast<int>(bytes.size()), 0) == SQLITE_OK) return bytes;
   }
   throw Error("store_failed", path_ + ": its header cannot be read");
+}
+
+// The offsets are those of "The WAL-Index Header" in SQLite's walformat.html.
+Connection::Checkpoints Connection::checkpoints() {
+  constexpr int region_size = 32'768;
+  sqlite3_file& main = file();
+  volatile void* index = nullptr;
+  if (main.pMethods->xShmMap(&main, 0, region_size, 0, &index) != SQLITE_OK || index == nullptr)
+    throw Error("store_failed", path_ + ": its -shm file cannot be read");
+  const auto word = [&](std::size_t offset) { return static_cast<volatile std::uint32_t*>(index)[offset / 4]; };
+  return {{word(32), word(36)}, word(96), word(128)};
 }
 
 void Connection::fail() const {

@@ -3,6 +3,7 @@
 
 #include <sqlite3.h>
 
+#include <array>
 #include <chrono>
 #include <initializer_list>
 #include <memory>
@@ -13,6 +14,17 @@ namespace molt::store {
 /// For one thread at a time. Its failures are `store_locked`, `store_full` and `store_failed`.
 class Connection {
  public:
+  /// How far the write-ahead log has been copied into the file, by any program.
+  struct Checkpoints {
+    /// Changes when the log starts again from its beginning.
+    std::array<std::uint32_t, 2> salt{};
+    std::uint32_t frames_copied = 0;
+    std::uint32_t frames_attempted = 0;
+
+    [[nodiscard]] bool are_finished() const noexcept { return frames_copied == frames_attempted; }
+    friend bool operator==(const Checkpoints&, const Checkpoints&) = default;
+  };
+
   /// Reads and writes nothing yet, though with `create` it makes an empty file where there is none.
   Connection(std::string path, bool create, std::chrono::milliseconds lock_timeout);
 
@@ -21,12 +33,16 @@ class Connection {
   std::int64_t number(const char* sql);
   /// The file's first 100 bytes, or all of a shorter one, read with no lock, recovery or other side effect.
   std::string header();
+  /// The log must be open.
+  Checkpoints checkpoints();
   [[noreturn]] void fail() const;
 
   [[nodiscard]] sqlite3* get() const noexcept { return handle_.get(); }
   [[nodiscard]] const std::string& path() const noexcept { return path_; }
 
  private:
+  [[nodiscard]] sqlite3_file& file() const;
+
   std::string path_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_{nullptr, sqlite3_close_v2};
 };

@@ -32,7 +32,8 @@ struct Store : Service {
   } transient;
 
   Task<> start() {
-    return offload([database = transient.database, wanted = config] { database->emplace(wanted, true); });
+    return offload(
+        [database = transient.database, wanted = config] { database->emplace(wanted, true).check_writable(); });
   }
 
   Task<> stop() {
@@ -83,7 +84,16 @@ struct Store : Service {
   }
 
   Task<> on(Backup backup) {
-    static_cast<void>(co_await acquire(transient.turn));  // so that the copy has every earlier write
+    {
+      const auto guard = co_await acquire(transient.turn);  // so that the copy has every earlier write
+      // A store whose file is gone can be read only through the connection that has it open.
+      const bool copied = co_await offload([database = transient.database, path = backup.path] {
+        if (!*database || !(*database)->is_orphaned()) return false;
+        (*database)->copy_to(path);
+        return true;
+      });
+      if (copied) co_return;
+    }
     co_await offload([source = config, path = std::move(backup.path)] { Database(source, false).copy_to(path); });
   }
 

@@ -7,6 +7,7 @@
 #include <boost/describe/members.hpp>
 #include <boost/mp11/algorithm.hpp>
 #include <cstdint>
+#include <molt/detail/for_each.hpp>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -72,7 +73,7 @@ consteval bool lists_every_field() {
 #define MOLT_DETAIL_NAME(Type) \
   [[maybe_unused]] constexpr std::string_view molt_name(std::type_identity_t<Type>*) { return #Type; }
 
-/// Lets a struct be a config, a state, a reply or a field. List every field.
+/// Lets a struct be a config, a state, a reply or a field. List every field, of which there may be 256.
 #define MOLT_STRUCT(Type, ...)                                                                              \
   BOOST_DESCRIBE_STRUCT(Type, (), (__VA_ARGS__))                                                            \
   MOLT_DETAIL_NAME(Type)                                                                                    \

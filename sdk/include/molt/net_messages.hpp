@@ -135,10 +135,12 @@ MOLT_STRUCT(HttpRequest, url, method, headers, body, max_response, certificate, 
 
 struct HttpResponse {
   int status = 0;
-  /// By name in lower case. Repeated ones are joined with ", ".
+  /// By name in lower case. Repeated ones are joined with ", ", but set-cookie with a line feed.
   std::map<std::string, std::string> headers;
   Bytes body;
+  /// The value of each Set-Cookie header.
+  std::vector<std::string> cookies = {};
 };
-MOLT_STRUCT(HttpResponse, status, headers, body)
+MOLT_STRUCT(HttpResponse, status, headers, body, cookies)
 
 }  // namespace molt

@@ -204,11 +204,17 @@ class Service {
 
   // The node
 
-  /// A key of the node's file, such as "node.name" or "settings.motd". Throws if it does not fit a T.
+  /// A key of the node's file, such as "node.name" or "settings.motd". A string can spell a number or a bool, as
+  /// "${PORT}" does. Throws if it does not fit a T.
   template <class T>
   [[nodiscard]] std::optional<T> setting(std::string_view key) const {
     const molt_bytes encoded = detail::host().setting(context(), detail::to_abi(key));
-    return encoded.size == 0 ? std::nullopt : std::optional<T>(detail::decode<T>(detail::view(encoded)));
+    if (encoded.size == 0) return std::nullopt;
+    detail::Reader in(detail::view(encoded));
+    in.reads_spelled = true;
+    T value{};
+    detail::decode_into(in, value);
+    return value;
   }
 
   template <class... Args>

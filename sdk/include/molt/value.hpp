@@ -1,6 +1,7 @@
 // The field types that molt adds to the standard ones.
 #pragma once
 
+#include <molt/detail/canonical.hpp>
 #include <molt/detail/containers.hpp>
 
 namespace molt {
@@ -25,7 +26,10 @@ class Value {
     if constexpr (std::is_convertible_v<const T&, const char*>) {
       return of(std::string(value));
     } else {
-      return Value(detail::encode(value));
+      detail::Writer out;
+      detail::write(out, value);
+      // A Value inside adds its levels to those around it, and together they may be too many.
+      return out.has_value ? from_encoded(out.bytes()) : Value(std::string(out.bytes()));
     }
   }
 
@@ -40,8 +44,10 @@ class Value {
 
   [[nodiscard]] bool is_null() const noexcept { return encoded_ == "\xc0"; }
   [[nodiscard]] const std::string& encoded() const noexcept { return encoded_; }
-  /// Compares encodings, so 1 and 1.0 differ.
-  friend bool operator==(const Value&, const Value&) = default;
+  /// The width of a number or a length does not count, nor the order of a map's keys. 1 and 1.0 differ.
+  friend bool operator==(const Value& a, const Value& b) {
+    return a.encoded_ == b.encoded_ || detail::canonical(a.encoded_) == detail::canonical(b.encoded_);
+  }
 
  private:
   friend struct detail::Codec<Value>;
@@ -74,8 +80,11 @@ struct Codec<TimerId> : IdCodec<TimerId> {
 template <>
 struct Codec<Value> : Scalar<Codec<Value>> {
   static constexpr std::string_view name = "any";
-  static void write(Writer& out, const Value& value) { out.raw(value.encoded_); }
-  static void read(Reader& in, Value& value) { value.encoded_ = in.skip(); }
+  static void write(Writer& out, const Value& value) {
+    out.has_value = true;
+    out.raw(value.encoded_);
+  }
+  static void read(Reader& in, Value& value) { value.encoded_ = in.value(); }
 };
 
 }  // namespace detail

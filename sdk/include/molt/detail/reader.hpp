@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <limits>
 #include <molt/detail/writer.hpp>
 
@@ -26,7 +27,7 @@ class Reader {
   class Nested {
    public:
     explicit Nested(Reader& in) : in_(in) {
-      if (in_.depth_ == max_depth) too_deep();
+      if (in_.depth_ == max_depth) too_deep(max_depth);
       ++in_.depth_;
     }
     Nested(const Nested&) = delete;
@@ -43,6 +44,8 @@ class Reader {
   Runtime* owner = nullptr;
   /// For a migration's first draft: a field that does not fit keeps its default, for the hook to fill.
   bool skips_misfits = false;
+  /// For a setting, which may have come out of a variable: a string can spell a number or a bool.
+  bool reads_spelled = false;
 
   [[nodiscard]] std::size_t left() const noexcept { return static_cast<std::size_t>(end_ - at_); }
   [[nodiscard]] const char* position() const noexcept { return at_; }
@@ -71,8 +74,7 @@ class Reader {
 
   bool boolean() {
     if (accept("\xc3")) return true;
-    if (!accept("\xc2")) expected("a bool");
-    return false;
+    return accept("\xc2") ? false : spelled_boolean();
   }
 
   template <class T>
@@ -88,7 +90,7 @@ class Reader {
     const unsigned tag = peek();
     if (tag == 0xca) return static_cast<double>(std::bit_cast<float>(after_tag<std::uint32_t>()));
     if (tag == 0xcb) return std::bit_cast<double>(after_tag<std::uint64_t>());
-    if (type() != Type::integer) expected("a number");
+    if (type() != Type::integer) return spelled_number<double>("a number");
     const auto whole = integer<std::int64_t>();
     constexpr std::int64_t exact = std::int64_t{1} << std::numeric_limits<double>::digits;
     if (whole > exact || whole < -exact) out_of_range(whole);
@@ -114,20 +116,9 @@ class Reader {
   }
 
   /// Takes one value of any type, and returns its encoding.
-  std::string_view skip() {
-    const char* start = at_;
-    const unsigned tag = peek();
-    switch (type()) {
-      case Type::string:
-      case Type::binary: string(); break;
-      case Type::array: skip_nested(array()); break;
-      case Type::map: skip_nested(2 * map()); break;
-      case Type::real: take(tag == 0xca ? 5 : 9); break;
-      case Type::extension: take(tag >= 0xd4 ? 2 + (1U << (tag - 0xd4)) : 1 + length(tag - 0xc7)); break;
-      default: take(tag >= 0xcc && tag <= 0xd3 ? 1 + (1U << (tag & 3U)) : 1);
-    }
-    return {start, static_cast<std::size_t>(at_ - start)};
-  }
+  std::string_view skip() { return skip(max_payload_depth - depth_, max_payload_depth); }
+  /// The same, for what is to be a Value.
+  std::string_view value() { return skip(max_depth, max_depth); }
 
   void finish() const {
     if (at_ != end_) fail("bytes follow the value");
@@ -146,8 +137,9 @@ class Reader {
     fail(fmt::format("{} is out of range", value));
   }
 
+  [[noreturn, gnu::noinline]] static void too_deep(int limit) { fail(fmt::format("nests more than {} deep", limit)); }
+
  private:
-  [[noreturn, gnu::noinline]] static void too_deep() { fail(fmt::format("nests more than {} deep", max_depth)); }
   [[noreturn, gnu::noinline]] static void cut_short() { fail("the value is cut short"); }
 
   [[nodiscard, gnu::always_inline]] unsigned peek() const {
@@ -190,7 +182,9 @@ class Reader {
       case 0xd1: return fit<T>(static_cast<std::int16_t>(after_tag<std::uint16_t>()));
       case 0xd2: return fit<T>(static_cast<std::int32_t>(after_tag<std::uint32_t>()));
       case 0xd3: return fit<T>(static_cast<std::int64_t>(after_tag<std::uint64_t>()));
-      default: expected("an integer");
+      default:
+        return fit<T>(
+            spelled_number<std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>>("an integer"));
     }
   }
 
@@ -209,9 +203,48 @@ class Reader {
     return items;
   }
 
-  void skip_nested(std::size_t values) {
-    const Nested nested(*this);
-    for (; values > 0; --values) skip();
+  std::string_view skip(int levels_left, int limit) {
+    const char* start = at_;
+    const unsigned tag = peek();
+    switch (const Type kind = type()) {
+      case Type::string:
+      case Type::binary: string(); break;
+      case Type::array:
+      case Type::map:
+        if (levels_left == 0) too_deep(limit);
+        for (std::size_t values = kind == Type::map ? 2 * map() : array(); values > 0; --values)
+          skip(levels_left - 1, limit);
+        break;
+      case Type::real: take(tag == 0xca ? 5 : 9); break;
+      case Type::extension: take(tag >= 0xd4 ? 2 + (1U << (tag - 0xd4)) : 1 + length(tag - 0xc7)); break;
+      default: take(tag >= 0xcc && tag <= 0xd3 ? 1 + (1U << (tag & 3U)) : 1);
+    }
+    return {start, static_cast<std::size_t>(at_ - start)};
+  }
+
+  /// The string that stands for `what`, trimmed and in lower case.
+  std::string spelling(std::string_view what) {
+    if (!reads_spelled || type() != Type::string) expected(what);
+    std::string text(string());
+    text.erase(text.find_last_not_of(" \t\r\n") + 1).erase(0, text.find_first_not_of(" \t"));
+    for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    return text;
+  }
+
+  [[gnu::noinline]] bool spelled_boolean() {
+    const std::string text = spelling("a bool");
+    if (text != "true" && text != "false") fail(fmt::format("expected true or false, found '{:.64}'", text));
+    return text == "true";
+  }
+
+  template <class T>
+  [[gnu::noinline]] T spelled_number(std::string_view what) {
+    const std::string text = spelling(what);
+    T number{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (error != std::errc() || end != text.data() + text.size())
+      fail(fmt::format("expected {}, found '{:.64}'", what, text));
+    return number;
   }
 
   const char* at_;

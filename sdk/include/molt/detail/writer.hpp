@@ -9,8 +9,11 @@
 
 namespace molt::detail {
 
-/// How deep maps and arrays may nest in any payload.
+/// How deep maps and arrays may nest in a type, and in a Value. Each is counted by itself, so that a Value which one
+/// message has carried fits any other message, and any state.
 inline constexpr int max_depth = 128;
+/// So this is how deep a whole payload can be.
+inline constexpr int max_payload_depth = 2 * max_depth;
 /// The MessagePack extension type of an address.
 inline constexpr std::uint8_t address_extension = 1;
 
@@ -47,6 +50,8 @@ class Writer {
 
   /// A kept reply belongs to one service, so it may be written only as part of that service's state.
   bool writes_state = false;
+  /// A Value has been written, whose own levels are not counted.
+  bool has_value = false;
 
   [[nodiscard]] std::string_view bytes() const noexcept { return {buffer_.data(), buffer_.size()}; }
   [[nodiscard]] molt_bytes abi() const noexcept { return {buffer_.data(), buffer_.size()}; }

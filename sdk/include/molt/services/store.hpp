@@ -31,8 +31,8 @@ struct Delete {
 };
 MOLT_MESSAGE(Delete, key)
 
-/// Writes `value` only if the key holds `expected`, and replies whether it did. Encodings are compared, so pass the
-/// Value that Get gave, not one that was decoded and encoded again.
+/// Writes `value` only if the key holds `expected`, and replies whether it did. Pass the Value that Get gave: a
+/// struct that is decoded and encoded again may have gained or lost fields.
 struct CompareAndSwap {
   std::string key;
   Value expected;
