@@ -11,7 +11,6 @@ find_package(Boost 1.81 REQUIRED GLOBAL)
 find_package(fmt 9 REQUIRED GLOBAL)
 find_package(OpenSSL 3 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
-find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
 include(sdk/cmake/MoltModule.cmake)

@@ -11,6 +11,7 @@ MODULES = CORE | {"schema", "loader"}
 # What each folder may include besides itself. Each names only folders above it, so there is no cycle.
 ALLOWED: dict[str, set[str]] = {
     "base": set(),
+    "tls": {"base"},
     "sched": {"base"},
     "schema": {"base"},
     "timer": {"base"},
@@ -19,9 +20,9 @@ ALLOWED: dict[str, set[str]] = {
     "loader": MODULES,
     "config": CORE | {"schema", "loader"},
     "upgrade": MODULES,
-    "admin": MODULES | {"config", "upgrade"},
-    "net": CORE | {"schema", "admin"},
-    "cluster": MODULES | {"config", "admin"},
+    "admin": MODULES | {"tls", "config", "upgrade"},
+    "net": CORE | {"tls", "schema", "admin"},
+    "cluster": MODULES | {"tls", "config", "admin"},
     "blobs": CORE,
     "node": MODULES | {"config", "upgrade", "admin", "net", "cluster", "blobs"},
     "cli": MODULES | {"config", "admin", "node"},

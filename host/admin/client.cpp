@@ -4,6 +4,7 @@
 
 #include "admin/sockets.hpp"
 #include "schema/json.hpp"
+#include "tls/session.hpp"
 
 namespace molt::host {
 
@@ -14,7 +15,7 @@ struct AdminClient::Connection {
     context.set_default_verify_paths();
     context.set_verify_mode(admin::asio::ssl::verify_peer);
     auto& tls = stream.tls.emplace(stream.socket, context);
-    if (SSL_set1_host(tls.native_handle(), host.c_str()) != 1) throw std::runtime_error(host + " is not a host name");
+    if (!expect_host(tls.native_handle(), host)) throw std::runtime_error(host + " is not a host name");
     admin::ErrorCode error;
     tls.handshake(admin::asio::ssl::stream_base::client, error);
     if (error) throw std::runtime_error("the TLS handshake failed: " + error.message());

@@ -92,7 +92,8 @@ void Commands::add(Command command) {
   commands_[name] = std::move(command);
 }
 
-Json Commands::run(const Words& words, const std::string& client, const Progress& progress) const {
+Json Commands::run(const Words& words, const std::string& client, const Progress& progress,
+                   const std::stop_token& client_gone) const {
   const std::string name = words.empty() ? "" : lower_case(words.front());
   const auto found = commands_.find(name);
   if (found == commands_.end()) {
@@ -100,7 +101,8 @@ Json Commands::run(const Words& words, const std::string& client, const Progress
     for (const auto& [known, command] : commands_) names.push_back(known);
     throw Error(usage_error, fmt::format("unknown command '{:.64}'{}", name, suggestion(name, names)));
   }
-  const Request request{words, client, progress, parse_arguments(found->second.usage, std::span(words).subspan(1))};
+  const Request request{words, client, progress, parse_arguments(found->second.usage, std::span(words).subspan(1)),
+                        client_gone};
   if (found->second.changes) {
     // A message's or a config's JSON may hold a password.
     Words shown = words;
@@ -111,9 +113,10 @@ Json Commands::run(const Words& words, const std::string& client, const Progress
   return found->second.run(request);
 }
 
-Json Commands::respond(const Words& words, const std::string& client, const Progress& progress) const {
+Json Commands::respond(const Words& words, const std::string& client, const Progress& progress,
+                       const std::stop_token& client_gone) const {
   try {
-    return {{"ok", true}, {"result", run(words, client, progress)}};
+    return {{"ok", true}, {"result", run(words, client, progress, client_gone)}};
   } catch (const PartialFailure& error) {
     return {{"ok", false}, {"code", error.code()}, {"error", error.text()}, {"result", *error.result}};
   } catch (const Error& error) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <molt/error.hpp>
 #include <nlohmann/json_fwd.hpp>
+#include <stop_token>
 #include <vector>
 
 #include "base/clock.hpp"
@@ -29,6 +30,8 @@ struct Request {
   Progress progress;
   /// By placeholder ("MODULE") or option ("--name"). Only what is given is there.
   Values values;
+  /// A command that is only waiting for an answer stops then, and frees its thread.
+  std::stop_token client_gone;
 
   [[nodiscard]] bool has(std::string_view key) const { return values.contains(key); }
   [[nodiscard]] std::string get(std::string_view key, std::string_view otherwise = {}) const;
@@ -62,9 +65,11 @@ class Commands {
   void add(Command command);
   [[nodiscard]] const std::map<std::string, Command, std::less<>>& all() const noexcept { return commands_; }
 
-  [[nodiscard]] Json run(const Words& words, const std::string& client, const Progress& progress = {}) const;
+  [[nodiscard]] Json run(const Words& words, const std::string& client, const Progress& progress = {},
+                         const std::stop_token& client_gone = {}) const;
   /// The same, with the outcome as the protocol has it: "ok", and "result" or "code" and "error", or all of them.
-  [[nodiscard]] Json respond(const Words& words, const std::string& client, const Progress& progress = {}) const;
+  [[nodiscard]] Json respond(const Words& words, const std::string& client, const Progress& progress = {},
+                             const std::stop_token& client_gone = {}) const;
 
  private:
   Log& log_;

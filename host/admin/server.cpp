@@ -3,7 +3,6 @@
 #include <list>
 
 #include "admin/session.hpp"
-#include "base/files.hpp"
 #include "base/thread_pool.hpp"
 #include "core/log.hpp"
 
@@ -28,11 +27,13 @@ class Listener {
 
  private:
   void accept() {
-    acceptor_.async_accept([this](ErrorCode error, Socket socket) {
+    acceptor_.async_wait(Acceptor::wait_read, [this](ErrorCode /*closed*/) {
       if (!acceptor_.is_open()) return;
-      if (!error) {
+      Descriptor client = config_.spares->accept(acceptor_.native_handle());
+      if (client || errno == EAGAIN || make_room()) {
         accept();
-        return admit(std::move(socket));
+        if (client) admit(adopt_client(acceptor_, std::move(client)));
+        return;
       }
       // Out of descriptors, most likely. The listener stays readable, so trying again at once would spin.
       retry_.expires_after(std::chrono::milliseconds(50));
@@ -41,9 +42,11 @@ class Listener {
   }
 
   void admit(Socket socket) {
-    close_on_exec(socket.native_handle());
-    std::erase_if(sessions_, std::mem_fn(&std::weak_ptr<Session>::expired));
-    if (sessions_.size() >= config_.limits.clients) {
+    std::erase_if(sessions_, [](const std::weak_ptr<Session>& each) {
+      const std::shared_ptr<Session> session = each.lock();
+      return !session || !session->is_open();
+    });
+    if (sessions_.size() >= config_.limits.clients && !make_room()) {
       const std::string text = fmt::format("there are already {} admin clients", config_.limits.clients);
       ErrorCode ignored;  // a new socket has room for one line, so this does not block
       socket.write_some(asio::buffer(failure_line(molt_status_code(MOLT_REFUSED), text) + '\n'), ignored);
@@ -52,6 +55,19 @@ class Listener {
     const auto session = std::make_shared<Session>(config_, std::move(socket));
     sessions_.push_back(session);
     session->start();
+  }
+
+  /// Closes the oldest session whose client has gone while its command runs, if there is one.
+  bool make_room() {
+    for (const Session::Gone sign : {Session::Gone::yes, Session::Gone::perhaps}) {
+      for (const std::weak_ptr<Session>& each : sessions_) {
+        const std::shared_ptr<Session> session = each.lock();
+        if (!session || session->gone() != sign) continue;
+        session->close();
+        return true;
+      }
+    }
+    return false;
   }
 
   Acceptor acceptor_;
@@ -66,9 +82,9 @@ class Listener {
 class AdminServer::Listeners {
  public:
   Listeners(const Commands& commands, Log& log, const AdminSettings& settings, AdminLimits limits)
-      : socket_file_(settings.socket), command_threads_("molt-command", 2 * limits.clients, SIZE_MAX) {
-    std::optional<admin::asio::ssl::context> tls;
-    if (!settings.certificate.empty()) tls = admin::make_server_tls(settings.certificate, settings.key);
+      : socket_file_(settings.socket), command_threads_("molt-command", most_commands, SIZE_MAX) {
+    std::optional<admin::ServerTls> tls;
+    if (!settings.certificate.empty()) tls.emplace(TlsFiles{settings.certificate, settings.key});
     if (!settings.listen.empty()) {
       admin::Acceptor tcp = admin::listen_tcp(io_, settings.listen, !tls);
       listeners_.emplace_back(std::move(tcp), admin::SessionConfig{commands, log, command_threads_, limits,
@@ -88,6 +104,9 @@ class AdminServer::Listeners {
   }
 
  private:
+  /// Far more than there are clients, since a command outlives one that goes.
+  static constexpr std::size_t most_commands = 1024;
+
   /// Until the listeners have stopped and their sessions have ended.
   void serve(Log& log) {
     pthread_setname_np(pthread_self(), "molt-admin");

@@ -23,9 +23,11 @@ const char* status_of(Phase phase) {
   return phase < Phase::running ? "starting" : "stopping";
 }
 
-Json list(const Core& core) {
+Json list(const Core& core, const Request& request) {
+  const std::optional module = request.has("--module") ? std::optional(request.get("--module")) : std::nullopt;
   Json rows = Json::array();
   for (const Snapshot& service : core.services.snapshots()) {
+    if (module && service.generation->module != *module) continue;
     Json& row = rows.emplace_back(identity(core, service));
     row["generation"] = service.generation->number;
     row["status"] = status_of(service.phase);
@@ -136,10 +138,8 @@ Json send_message(Router& router, const Request& request, bool awaits_reply) {
   const auto [service, payload] = encode_message(router, request.get("SERVICE"), name, request.get("JSON", "{}"));
   const molt_target target{service.raw(), {}};
   if (awaits_reply) {
-    return decode_to_json(router
-                              .call_and_wait(target, detail::hash_name(name), payload,
-                                             request.duration("--timeout", MOLT_DEFAULT_TIMEOUT))
-                              .value());
+    const Nanos timeout = router.options().timeout(request.duration("--timeout", MOLT_DEFAULT_TIMEOUT));
+    return decode_to_json(call_for_client(router, request, target, detail::hash_name(name), payload, timeout));
   }
   const molt_status status = router.route(target, {.type = detail::hash_name(name)}, payload);
   if (status != MOLT_OK) throw router.refusal(status, target);
@@ -175,24 +175,23 @@ Json trace(Router& router, Jobs& jobs, const Request& request) {
   return "trace " + word;
 }
 
-std::string trace_line(const Router& router, const MessageNames& names, const Envelope& message, std::uint16_t id) {
+std::string trace_line(const Router& router, const MessageNames& names, const Envelope& message,
+                       std::string_view payload) {
   constexpr std::array kinds{"send", "call", "timer", "event", "stop", "notice", "reply", "failure"};
-  Json line{{"trace", id}, {"kind", kinds.at(static_cast<std::size_t>(message.kind))}};
+  Json line{{"trace", message.trace}, {"kind", kinds.at(static_cast<std::size_t>(message.kind))}};
   if (message.from.id != 0)
     line["from"] = message.from.node == router.node_id() ? router.label(message.from.id) : Address(message.from).text();
-  const bool is_typed = is_request(message.kind) || message.kind == Kind::notice;
-  if (is_typed) line["message"] = names.of(message.type);
+  if (message.kind == Kind::drain) return dump_json(line);
+  if (message.kind < Kind::reply) line["message"] = names.of(message.type);
   if (message.kind == Kind::failure) {
-    const Failure failure = Failure::decode(message.payload());
+    const Failure failure = Failure::decode(payload);
     line["code"] = failure.code;
     line["error"] = failure.text;
-  } else if (!is_typed && message.kind != Kind::reply) {
-    line["bytes"] = 0;  // its payload is the host's own
-  } else if (message.size > 4096) {
-    line["bytes"] = message.size;
+  } else if (payload.size() > 4096) {
+    line["bytes"] = payload.size();
   } else {
     try {
-      line["body"] = decode_to_json(message.payload());
+      line["body"] = decode_to_json(payload, BytesAs::text_if_printable);
     } catch (const std::exception& error) {
       line["malformed"] = error.what();
     }
@@ -216,6 +215,16 @@ Snapshot find_service(const Router& router, const std::string& word) {
   throw router.refusal(router.is_remote(target) ? MOLT_UNREACHABLE : MOLT_NO_SERVICE, target);
 }
 
+std::string call_for_client(Router& router, const Request& request, const molt_target& to, std::uint64_t type,
+                            std::string_view payload, Nanos timeout) {
+  HostCalls::Call pending(router.host_calls());
+  router.call(to, type, payload, pending.caller());
+  const std::stop_callback give_up(request.client_gone, [&] {
+    router.fail(pending.caller(), detail::make_error(MOLT_REFUSED, "the client has gone"), {});
+  });
+  return pending.get(timeout).value();
+}
+
 std::pair<Address, std::string> encode_message(const Router& router, const std::string& service,
                                                const std::string& name, const std::string& json) {
   const Snapshot found = find_service(router, service);
@@ -231,10 +240,11 @@ std::pair<Address, std::string> encode_message(const Router& router, const std::
 }
 
 void add_service_commands(Commands& commands, Core& core, Loader& loader) {
-  core.tracer.set_writer([&](ServiceId receiver, const Envelope& message, std::uint16_t id) {
-    core.log.write_always(Level::info, receiver, trace_line(core.router, core.message_names, message, id));
+  core.tracer.set_writer([&](ServiceId service, const Envelope& message, std::string_view payload) {
+    core.log.write_always(Level::info, service, trace_line(core.router, core.message_names, message, payload));
   });
-  commands.add({"list", "List the services, oldest first", [&](const Request&) { return list(core); }});
+  commands.add(
+      {"list [--module MODULE]", "List the services, oldest first", [&](const Request& r) { return list(core, r); }});
   commands.add({"stat [SERVICE] [--sort COLUMN] [--limit N]", "Show mailboxes, counts and busy time",
                 [&](const Request& r) { return stat(core, r); }});
   commands.add({"launch MODULE [--name NAME] [--config JSON]", "Start a service, and print its address",

@@ -1,5 +1,7 @@
 #include "admin/session.hpp"
 
+#include <poll.h>
+
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/read_until.hpp>
 #include <boost/asio/write.hpp>
@@ -20,6 +22,7 @@ std::string failure_line(std::string_view code, std::string_view text) {
 
 Session::Session(SessionConfig& config, Socket socket)
     : config_(config),
+      refill_spares_(config.spares->refill_when_dropped()),
       stream_(std::move(socket)),
       peer_(describe_peer(stream_.socket)),
       deadline_(stream_.socket.get_executor()) {}
@@ -31,13 +34,20 @@ void Session::start() {
     if (!error) self->read_line(limit, &Session::authenticate);
   };
   if (!config_.tls) return read_token({});
-  stream_.tls.emplace(stream_.socket, *config_.tls).async_handshake(asio::ssl::stream_base::server, read_token);
+  tls_ = config_.tls->current(config_.log);
+  stream_.tls.emplace(stream_.socket, *tls_).async_handshake(asio::ssl::stream_base::server, read_token);
 }
 
 void Session::stop() {
   stopping_ = true;
   if (!output_.empty()) return close_after(time_for_last_reply);
   if (next_ != Next::await_reply) close();
+}
+
+Session::Gone Session::gone() {
+  pollfd state{stream_.socket.native_handle(), POLLRDHUP, 0};
+  if (next_ != Next::await_reply || poll(&state, 1, 0) <= 0) return Gone::no;
+  return (state.revents & (POLLHUP | POLLERR)) != 0 ? Gone::yes : Gone::perhaps;
 }
 
 void Session::read_line(std::size_t limit, void (Session::*then)(const std::string&)) {
@@ -90,7 +100,7 @@ std::string Session::respond_to(const std::string& line) try {
     });
   };
   const Words words = split_words(line);
-  return words.empty() ? "" : dump_json(config_.commands.respond(words, peer_, progress));
+  return words.empty() ? "" : dump_json(config_.commands.respond(words, peer_, progress, client_gone_.get_token()));
 } catch (const Error& error) {
   return failure_line(error.code(), error.text());
 } catch (const std::exception& error) {
@@ -138,6 +148,8 @@ void Session::close_after(Nanos timeout) {
 void Session::close() {
   ErrorCode ignored;
   stream_.socket.close(ignored);
+  refill_spares_.reset();
+  client_gone_.request_stop();
 }
 
 }  // namespace molt::host::admin

@@ -7,6 +7,7 @@
 
 #include "admin/server.hpp"
 #include "admin/sockets.hpp"
+#include "base/descriptors.hpp"
 #include "base/executor.hpp"
 
 namespace molt::host::admin {
@@ -19,7 +20,8 @@ struct SessionConfig {
   AdminLimits limits;
   /// What a client's first line must give; nothing for the Unix socket.
   std::optional<std::string> token;
-  std::optional<asio::ssl::context> tls;
+  std::optional<ServerTls> tls;
+  std::shared_ptr<SpareDescriptors> spares = std::make_shared<SpareDescriptors>();
 };
 
 /// It lives for as long as it is reading, writing or running a command.
@@ -30,6 +32,14 @@ class Session : public std::enable_shared_from_this<Session> {
   void start();
   /// Takes no further command. A reply that is on its way, such as shutdown's own, still goes out.
   void stop();
+
+  /// How sure it is that nobody is waiting for the command that is running. A client that has only stopped sending
+  /// may be, and over TCP one that has gone looks the same.
+  enum class Gone : std::uint8_t { no, perhaps, yes };
+  [[nodiscard]] Gone gone();
+  /// Lets the client go. Its command runs on.
+  void close();
+  [[nodiscard]] bool is_open() const { return stream_.socket.is_open(); }
 
  private:
   /// What to do once all output has gone.
@@ -46,13 +56,16 @@ class Session : public std::enable_shared_from_this<Session> {
   /// Tells a TLS client that this is the end. The socket closes when the session goes.
   void hang_up();
   void close_after(Nanos timeout);
-  void close();
 
   SessionConfig& config_;
+  std::shared_ptr<void> refill_spares_;
+  /// It outlives a renewal for as long as this session uses it.
+  TlsContext tls_;
   LineStream stream_;
   const std::string peer_;
   asio::steady_timer deadline_;
   std::deque<std::string> output_;
+  std::stop_source client_gone_;
   Next next_ = Next::read;
   bool input_ended_ = false;
   bool stopping_ = false;

@@ -1,13 +1,15 @@
 #include "admin/sockets.hpp"
 
 #include <fmt/format.h>
+#include <netinet/tcp.h>
 #include <sys/stat.h>
 
 #include <boost/asio/connect.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
 
-#include "base/files.hpp"
+#include "base/descriptors.hpp"
+#include "core/log.hpp"
 
 namespace molt::host::admin {
 namespace {
@@ -60,8 +62,8 @@ Acceptor listen_unix(asio::io_context& io, const fs::path& path) {
       if (!nobody) throw std::runtime_error(fmt::format("another node is using the admin socket {}", path.string()));
       fs::remove(path);
     }
-    Acceptor acceptor(io, Protocol(address.endpoint.protocol()));
-    close_on_exec(acceptor.native_handle());
+    Acceptor acceptor(io);
+    open_socket(acceptor, Protocol(address.endpoint.protocol()));
     checked(fchmod(acceptor.native_handle(), 0600), doing);  // bind gives the file this mode, so it is never more open
     acceptor.bind(address.endpoint);
     acceptor.listen();
@@ -82,9 +84,17 @@ Acceptor listen_tcp(asio::io_context& io, const std::string& address, bool loopb
     throw std::runtime_error(
         fmt::format("admin on {} is off loopback, and so needs TLS: set [admin] certificate and key", address));
   }
-  Acceptor acceptor =
-      explained("cannot listen on " + address, [&] { return Acceptor(io, Protocol::endpoint(endpoint)); });
-  close_on_exec(acceptor.native_handle());
+  Acceptor acceptor(io);
+  explained("cannot listen on " + address, [&] {
+    open_socket(acceptor, Protocol(endpoint.protocol()));
+    acceptor.set_option(Acceptor::reuse_address(true));
+    // Clients inherit these: one whose machine has vanished is noticed in about a minute.
+    acceptor.set_option(Acceptor::keep_alive(true));
+    for (const auto [option, value] : {std::pair(TCP_KEEPIDLE, 30), {TCP_KEEPINTVL, 10}, {TCP_KEEPCNT, 3}})
+      setsockopt(acceptor.native_handle(), IPPROTO_TCP, option, &value, sizeof value);
+    acceptor.bind(endpoint);
+    acceptor.listen();
+  });
   return acceptor;
 }
 
@@ -115,12 +125,21 @@ std::string describe_peer(Socket& socket) {
   return address.address().to_string();
 }
 
-asio::ssl::context make_server_tls(const std::string& certificate, const std::string& key) {
-  asio::ssl::context tls(asio::ssl::context::tls_server);
-  SSL_CTX_set_min_proto_version(tls.native_handle(), TLS1_2_VERSION);
-  explained("cannot use the certificate " + certificate, [&] { tls.use_certificate_chain_file(certificate); });
-  explained("cannot use the key " + key, [&] { tls.use_private_key_file(key, asio::ssl::context::pem); });
-  return tls;
+Socket adopt_client(Acceptor& acceptor, Descriptor client) {
+  return {acceptor.get_executor(), acceptor.local_endpoint().protocol(), client.release()};
+}
+
+ServerTls::ServerTls(TlsFiles files)
+    : files_(std::move(files)), stamp_(stamp_of({files_.certificate, files_.key})), context_(make_server_tls(files_)) {}
+
+const TlsContext& ServerTls::current(Log& log) {
+  const std::string stamp = stamp_of({files_.certificate, files_.key});
+  try {
+    if (std::exchange(stamp_, stamp) != stamp) context_ = make_server_tls(files_);
+  } catch (const std::exception& error) {
+    log(Level::warn, "admin keeps the certificate that it has: {}", error.what());
+  }
+  return context_;
 }
 
 std::string LineStream::take_line(std::size_t size) {

@@ -8,6 +8,13 @@
 #include <filesystem>
 #include <optional>
 
+#include "base/files.hpp"
+#include "tls/context.hpp"
+
+namespace molt::host {
+class Log;
+}
+
 namespace molt::host::admin {
 
 namespace asio = boost::asio;
@@ -28,7 +35,22 @@ std::string host_of(const std::string& address);
 /// "uid 1000", or the peer's address.
 std::string describe_peer(Socket& socket);
 
-asio::ssl::context make_server_tls(const std::string& certificate, const std::string& key);
+/// A client that accept_client() has given.
+Socket adopt_client(Acceptor& acceptor, Descriptor client);
+
+/// A listener's certificate, which is read again when its files have changed.
+class ServerTls {
+ public:
+  explicit ServerTls(TlsFiles files);
+
+  /// If the new files are unusable, it logs that and keeps the old.
+  const TlsContext& current(Log& log);
+
+ private:
+  TlsFiles files_;
+  std::string stamp_;
+  TlsContext context_;
+};
 
 /// A socket, with or without TLS, and what has been read from it.
 struct LineStream {

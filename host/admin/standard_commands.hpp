@@ -28,4 +28,8 @@ struct ModuleSchema;
 /// What `describe` and `molt inspect` show.
 Json describe_module(const std::string& name, const std::string& build_id, const ModuleSchema& schema);
 
+/// Makes a call, and waits for its reply for as long as the request's client does. Throws the call's error.
+std::string call_for_client(Router& router, const Request& request, const molt_target& to, std::uint64_t type,
+                            std::string_view payload, Nanos timeout);
+
 }  // namespace molt::host

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <fstream>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -25,6 +24,8 @@ class Descriptor {
   }
 
   [[nodiscard]] int get() const noexcept { return number_; }
+  [[nodiscard]] int release() noexcept { return std::exchange(number_, -1); }
+  explicit operator bool() const noexcept { return number_ >= 0; }
 
  private:
   int number_;
@@ -36,9 +37,6 @@ Number checked(Number result, const std::string& doing) {
   if (result < 0) throw std::system_error(errno, std::generic_category(), doing);
   return result;
 }
-
-/// For a descriptor that a library has opened, so that no child process keeps it open.
-inline void close_on_exec(int descriptor) noexcept { fcntl(descriptor, F_SETFD, FD_CLOEXEC); }
 
 /// A new folder that only this user can enter, removed with all that is in it.
 class TemporaryFolder {
@@ -69,16 +67,22 @@ inline std::string read_file(const std::filesystem::path& path, std::uintmax_t l
   if (error) throw std::system_error(error, "cannot read " + path.string());
   if (size > limit)
     throw std::runtime_error(path.string() + " is larger than " + std::to_string(limit >> 20U) + " MiB");
-  std::ifstream file(path, std::ios::binary);
-  checked(file ? 0 : -1, "cannot read " + path.string());
-  std::string bytes(size, '\0');
-  bytes.resize(static_cast<std::size_t>(file.read(bytes.data(), static_cast<std::streamsize>(size)).gcount()));
+  const std::string doing = "cannot read " + path.string();
+  const Descriptor file(checked(open(path.c_str(), O_RDONLY | O_CLOEXEC), doing));
+  std::string bytes(size + 1, '\0');  // one more, to find the end where it is expected
+  std::size_t filled = 0;
+  while (const ssize_t count = checked(read(file.get(), &bytes[filled], bytes.size() - filled), doing))
+    filled += static_cast<std::size_t>(count);
+  if (filled != size) throw std::runtime_error(path.string() + " changed while it was being read");
+  bytes.pop_back();
   return bytes;
 }
 
 inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
-  std::ofstream file(path, std::ios::binary);
-  checked(file << bytes << std::flush ? 0 : -1, "cannot write " + path.string());
+  const std::string doing = "cannot write " + path.string();
+  const Descriptor file(checked(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), doing));
+  while (!bytes.empty())
+    bytes.remove_prefix(static_cast<std::size_t>(checked(write(file.get(), bytes.data(), bytes.size()), doing)));
 }
 
 }  // namespace molt::host

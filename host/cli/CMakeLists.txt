@@ -1,7 +1,6 @@
 find_library(MOLT_EDIT edit REQUIRED)
 find_library(MOLT_CURSES ncursesw REQUIRED)
 find_library(MOLT_TINFO tinfo REQUIRED)
-find_library(MOLT_SYSTEMD systemd REQUIRED)
 
 # The files of `molt new` are compiled in.
 file(GLOB template CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/sdk/template/*")
@@ -22,5 +21,5 @@ target_compile_definitions(molt PRIVATE MOLT_VERSION="${PROJECT_VERSION}")
 if(NOT MOLT_SANITIZE)
   target_compile_options(molt PRIVATE -O1)
 endif()
-target_link_libraries(molt PRIVATE molt_host CLI11::CLI11 ${MOLT_EDIT} ${MOLT_CURSES} ${MOLT_TINFO} ${MOLT_SYSTEMD})
+target_link_libraries(molt PRIVATE molt_host CLI11::CLI11 ${MOLT_EDIT} ${MOLT_CURSES} ${MOLT_TINFO})
 add_executable(molt::molt ALIAS molt)

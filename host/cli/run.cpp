@@ -1,11 +1,13 @@
 // `molt run`: what belongs to the process and not to its node.
 #include <sys/resource.h>
-#include <systemd/sd-daemon.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
-#include <csignal>
-
+#include "base/files.hpp"
 #include "cli/cli.hpp"
+#include "cli/signals.hpp"
 #include "node/crash.hpp"
+#include "node/memory_trimmer.hpp"
 #include "node/node.hpp"
 
 namespace molt::cli {
@@ -13,44 +15,30 @@ namespace {
 
 using host::Log;
 
-/// Blocked on every thread, and taken by one, so that no handler interrupts a service.
-sigset_t block_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int each : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, each);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return signals;
-}
+/// On top of shutdown_timeout: for the log, for the sockets' last bytes, and for threads to end.
+constexpr std::chrono::seconds time_to_clean_up{10};
 
-class SignalThread {
+/// Tells systemd how the node is doing. sd_notify() needs NOTIFY_SOCKET to stay in the environment, where a module's
+/// child would find it, and speak for the node.
+class Systemd {
  public:
-  SignalThread(host::Node& node, sigset_t signals) : thread_([this, &node, signals] { take_signals(node, signals); }) {}
-  SignalThread(const SignalThread&) = delete;
-  SignalThread& operator=(const SignalThread&) = delete;
-  ~SignalThread() {
-    done_ = true;
-    pthread_kill(thread_.native_handle(), SIGHUP);
-    thread_.join();
+  /// Before there is a second thread.
+  Systemd() {
+    if (const char* given = std::getenv("NOTIFY_SOCKET")) socket_ = given;  // NOLINT(concurrency-mt-unsafe)
+    unsetenv("NOTIFY_SOCKET");                                              // NOLINT(concurrency-mt-unsafe)
+    if (socket_.starts_with('@')) socket_[0] = '\0';
+  }
+
+  void notify(std::string_view state) const {
+    if (socket_.empty()) return;
+    sockaddr_un to{.sun_family = AF_UNIX};
+    const std::size_t size = offsetof(sockaddr_un, sun_path) + socket_.copy(to.sun_path, sizeof to.sun_path);
+    sendto(host::Descriptor(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)).get(), state.data(), state.size(), 0,
+           reinterpret_cast<const sockaddr*>(&to), static_cast<socklen_t>(size));
   }
 
  private:
-  void take_signals(host::Node& node, sigset_t signals) {
-    bool stopping = false;
-    for (int signal = 0; sigwait(&signals, &signal) == 0 && !done_;) {
-      if (signal == SIGHUP) {
-        node.core().router.route({{}, detail::to_abi("logger")}, {.type = detail::type_of<ReopenLog>()},
-                                 detail::encode(ReopenLog{}));
-      } else if (!std::exchange(stopping, true)) {
-        node.request_stop();
-      } else {
-        Log::write_to_stderr(Level::error, "molt", "a second signal: ending at once");
-        _exit(128 + signal);
-      }
-    }
-  }
-
-  std::atomic<bool> done_{false};
-  std::thread thread_;
+  std::string socket_;
 };
 
 /// The usual soft limit of 1,024 is far too few for a server.
@@ -64,7 +52,8 @@ void raise_descriptor_limit() {
 }  // namespace
 
 int run(const std::string& config) {
-  const sigset_t signals = block_signals();
+  catch_signals();
+  const Systemd systemd;
   raise_descriptor_limit();
   host::NodeFile file(config);
   std::filesystem::current_path(file.path().parent_path());  // for the relative paths in services' configs
@@ -73,15 +62,18 @@ int run(const std::string& config) {
 
   std::string failure;
   {
-    const SignalThread signal_thread(node, signals);
+    const SignalThread signal_thread(node);
+    const host::MemoryTrimmer trimmer(node.core().services);
     try {
       node.start();
-      sd_notify(0, "READY=1");
+      systemd.notify("READY=1");
       failure = node.wait();
     } catch (const std::exception& error) {
       failure = error.what();
     }
-    sd_notify(0, "STOPPING=1");
+    exit_within(std::min<std::chrono::nanoseconds>(node.settings().node.shutdown_timeout, std::chrono::years(1)) +
+                time_to_clean_up);
+    systemd.notify("STOPPING=1");
     const host::Stopped stopped = node.shut_down();
     if (failure.empty()) failure = stopped.failure();
     if (!failure.empty()) Log::write_to_stderr(Level::error, "molt", failure);

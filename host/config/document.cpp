@@ -49,7 +49,12 @@ class TomlReader {
   TomlReader(Document& document, const std::vector<std::string>& only) : document_(document), only_(only) {}
 
   void read(const fs::path& file) {
-    const toml::table table = parse_toml(read_file(file, largest_config), file.string());
+    const std::string text = read_file(file, largest_config);
+    if (is_blank(text)) {
+      if (open_.empty()) throw std::runtime_error(blank_file_cause(file.string()));
+      document_.blank_includes.insert(fs::canonical(file));
+    }
+    const toml::table table = parse_toml(text, file.string());
     open_.push_back(fs::canonical(file));
     if (const toml::node* includes = table.get("include")) {
       if (!includes->is_array()) reject(*includes, "include: expected an array of file names");
@@ -130,6 +135,12 @@ class TomlReader {
 
 Document::Document(const fs::path& file, const std::vector<std::string>& only) : file_(file) {
   TomlReader(*this, only).read(file);
+}
+
+void Document::refuse_emptied_includes(const Document& before) const {
+  for (const fs::path& file : blank_includes) {
+    if (!before.blank_includes.contains(file)) throw std::runtime_error(blank_file_cause(file.string()));
+  }
 }
 
 void Document::reject(const Path& path, std::string_view cause) const {

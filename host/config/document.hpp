@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "schema/json.hpp"
 
@@ -18,8 +19,11 @@ class Document {
 
   /// Throws the cause, with the file and line of the value at `path`, or of the nearest one around it.
   [[noreturn]] void reject(const Path& path, std::string_view cause) const;
+  /// Throws if an included file is blank, and was not in that earlier reading.
+  void refuse_emptied_includes(const Document& before) const;
 
   Json root = Json::object();
+  std::set<std::filesystem::path> blank_includes;
 
  private:
   friend class TomlReader;

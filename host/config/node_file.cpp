@@ -68,6 +68,12 @@ NodeFile::NodeFile(const fs::path& file, const std::vector<std::string>& only)
   check();
 }
 
+NodeFile NodeFile::reread() const {
+  NodeFile again(path_);
+  again.document_->refuse_emptied_includes(*document_);
+  return again;
+}
+
 void NodeFile::anchor_paths() {
   // A modules folder may be a symlink that a deployment switches, so only the file's own folder is resolved.
   const fs::path base = fs::canonical(path_.parent_path());

@@ -24,6 +24,8 @@ class NodeFile {
   [[nodiscard]] const Settings& settings() const noexcept { return settings_; }
   /// The services to start, the logger first, each with its config encoded for its module.
   [[nodiscard]] std::vector<ServiceSettings> services(const ConfigTypes& config_type) const;
+  /// Reads the file again. Also throws if one that it includes has been emptied since.
+  [[nodiscard]] NodeFile reread() const;
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
   /// Those listed, and then that of the standard modules.

@@ -43,6 +43,16 @@ inline void refuse_deep_values(const toml::node& node, const std::string& file, 
   }
 }
 
+/// Valid TOML, but also what an editor or a copy leaves when a save fails.
+inline bool is_blank(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  return text.find_first_not_of(" \t\r\n") == std::string_view::npos;
+}
+
+inline std::string blank_file_cause(std::string_view file) {
+  return fmt::format("{} is empty, as after a failed save; if it is meant to be, put a comment in it", file);
+}
+
 /// Throws std::runtime_error, naming file and line.
 inline toml::table parse_toml(std::string_view text, const std::string& file) {
   if (text.find('\0') != std::string_view::npos)

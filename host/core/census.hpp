@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_set>
 
 #include "core/service_table.hpp"
 
@@ -23,19 +24,31 @@ class Census {
 
   explicit Census(const ServiceTable& services) noexcept : services_(services) {}
 
+  /// Services go on ending meanwhile, and each is counted once: one that ends is noted, and its snapshot dropped.
   [[nodiscard]] Counts take() const {
-    const std::lock_guard guard(mutex_);
-    Counts counts{services_.snapshots(), retired_};
+    std::unique_lock lock(mutex_);
+    const auto noted = ended_during_takes_.emplace(ended_during_takes_.end());
+    lock.unlock();
+    Counts counts{services_.snapshots(), {}};
+    lock.lock();
+    counts.by_module = retired_;
+    const std::vector<ServiceId> ids = std::move(*noted);
+    ended_during_takes_.erase(noted);
+    lock.unlock();
+
+    const std::unordered_set<ServiceId> ended(ids.begin(), ids.end());
+    std::erase_if(counts.services, [&](const Snapshot& service) { return ended.contains(service.id); });
     for (const Snapshot& service : counts.services) add(counts.by_module, service);
     return counts;
   }
 
-  /// Has `close` take a service out of the table, and keeps its counts. The mutex makes take() count it exactly once.
+  /// Has `close` take a service out of the table, and keeps its counts.
   template <class Close>
   void retire(const Service& service, Close close) {
     const std::lock_guard guard(mutex_);
     close();
     add(retired_, service.snapshot());
+    for (std::vector<ServiceId>& ended : ended_during_takes_) ended.push_back(service.id());
   }
 
  private:
@@ -48,6 +61,7 @@ class Census {
   const ServiceTable& services_;
   mutable std::mutex mutex_;
   std::map<std::string, Tally> retired_;
+  mutable std::list<std::vector<ServiceId>> ended_during_takes_;
 };
 
 }  // namespace molt::host

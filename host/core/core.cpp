@@ -23,7 +23,7 @@ Core::Core(CoreOptions given, const Clock& node_clock, Driver& node_driver)
     : options(std::move(given)),
       clock(node_clock),
       driver(node_driver),
-      router(options, services, names, clock, driver, log),
+      router(options, services, names, clock, driver, log, tracer),
       timers(clock, options.tick, std::bind_front(post_alarms, std::ref(router))) {}
 
 }  // namespace molt::host

@@ -25,6 +25,7 @@ struct Core {
   ServiceTable services;
   Names names;
   Watches watches;
+  Tracer tracer;
   Router router;
   Log log{router, clock};
   Jobs jobs{router, clock, driver};
@@ -33,7 +34,6 @@ struct Core {
   TimerQueue timers;
   Extensions extensions;
   MessageNames message_names;
-  Tracer tracer;
   Series series;
   Census census{services};
 };

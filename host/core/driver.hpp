@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "base/executor.hpp"
 #include "base/parker.hpp"
 #include "sched/runnable.hpp"
@@ -13,8 +15,8 @@ class Driver {
 
   /// Any thread: gives a service a turn soon. It must be neither ready nor running.
   virtual void ready(Runnable& service) = 0;
-  /// Runs a module's blocking job away from the turns. False if too many are queued.
-  virtual bool offload(std::function<void()> job) = 0;
+  /// Runs a module's blocking job away from the turns. False if too many of that module's are queued.
+  virtual bool offload(const std::string& module, std::function<void()> job) = 0;
   /// For a thread that is not a worker: lets the node run until the parker is unparked, or the node's steady clock
   /// reaches the deadline.
   virtual void wait(Parker& parker, Nanos deadline) = 0;

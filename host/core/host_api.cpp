@@ -31,10 +31,11 @@ void log(molt_context* context, std::uint32_t level, molt_bytes text) {
 }
 
 molt_status metric(molt_context* context, std::uint32_t kind, molt_bytes name, double value) {
-  const Service& service = service_of(context);
+  Service& service = service_of(context);
   if (service.inert()) return MOLT_REFUSED;
-  return service.core().series.record(kind, view(name), service.generation()->module,
-                                      service.core().names.first_of(service.id()), value);
+  service.use_series();
+  Series::Key key{std::string(view(name)), service.generation()->module, service.core().names.first_of(service.id())};
+  return service.core().series.record(kind, std::move(key), service.id(), value);
 }
 
 // Time
@@ -76,8 +77,8 @@ Id offload(molt_context* context, void (*job)(void*), void* argument, Id tag) {
   const Caller caller = service.begin_wait(MOLT_FOREVER, tag);
   if (caller.call == 0) return 0;
   const Service::Pin pin = service.pin();
-  const bool queued =
-      service.core().driver.offload([&service, &router = service.core().router, job, argument, caller, pin] {
+  const bool queued = service.core().driver.offload(
+      service.generation()->module, [&service, &router = service.core().router, job, argument, caller, pin] {
         Service::offloading = &service;
         job(argument);
         Service::offloading = nullptr;

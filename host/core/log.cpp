@@ -2,6 +2,7 @@
 
 #include <molt/detail/printable.hpp>
 
+#include "base/stderr.hpp"
 #include "core/router.hpp"
 
 namespace molt::host {
@@ -39,7 +40,7 @@ bool Log::has_caught_up(ServiceId logger) const {
 
 void Log::write_to_stderr(Level level, std::string_view source, std::string_view text) {
   const std::string_view word = detail::Codec<Level>::enumerators[static_cast<std::size_t>(level)].first;
-  std::fputs(fmt::format("{:<5} [{}] {}\n", word, detail::printable(source), detail::printable(text)).c_str(), stderr);
+  write_stderr(fmt::format("{:<5} [{}] {}\n", word, detail::printable(source), detail::printable(text)));
 }
 
 }  // namespace molt::host

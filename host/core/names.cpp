@@ -13,18 +13,21 @@ bool Names::is_valid(std::string_view name) noexcept {
 
 ServiceId Names::claim(std::string_view name, ServiceId service) {
   const std::lock_guard guard(mutex_);
-  const auto [entry, added] = owners_.emplace(name, service);
-  if (added) names_[service].emplace_back(name);
-  return entry->second;
+  const auto [entry, added] = owners_.emplace(name, Owner{service, {}});
+  if (added) {
+    std::list<std::string>& own = names_[service];
+    entry->second.place = own.emplace(own.end(), name);
+  }
+  return entry->second.service;
 }
 
 void Names::release(std::string_view name, ServiceId service) {
   const std::lock_guard guard(mutex_);
   const auto entry = owners_.find(name);
-  if (entry == owners_.end() || entry->second != service) return;
+  if (entry == owners_.end() || entry->second.service != service) return;
+  std::list<std::string>& own = names_[service];
+  own.erase(entry->second.place);
   owners_.erase(entry);
-  std::vector<std::string>& own = names_[service];
-  own.erase(std::ranges::find(own, name));
   if (own.empty()) names_.erase(service);
 }
 
@@ -33,19 +36,20 @@ std::vector<std::string> Names::release_all(ServiceId service) {
   auto entry = names_.extract(service);
   if (!entry) return {};
   for (const std::string& name : entry.mapped()) owners_.erase(name);
-  return std::move(entry.mapped());
+  return {std::move_iterator(entry.mapped().begin()), std::move_iterator(entry.mapped().end())};
 }
 
 ServiceId Names::find(std::string_view name) const {
   const std::shared_lock guard(mutex_);
   const auto entry = owners_.find(name);
-  return entry != owners_.end() ? entry->second : 0;
+  return entry != owners_.end() ? entry->second.service : 0;
 }
 
 std::vector<std::string> Names::of(ServiceId service) const {
   const std::shared_lock guard(mutex_);
   const auto entry = names_.find(service);
-  return entry != names_.end() ? entry->second : std::vector<std::string>();
+  if (entry == names_.end()) return {};
+  return {entry->second.begin(), entry->second.end()};
 }
 
 std::string Names::first_of(ServiceId service) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <shared_mutex>
 #include <span>
 #include <string>
@@ -33,9 +34,15 @@ class Names {
   void copy_first_of(ServiceId service, std::span<char> terminated) const noexcept;
 
  private:
+  struct Owner {
+    ServiceId service = 0;
+    /// The name's place among that service's.
+    std::list<std::string>::iterator place;
+  };
+
   mutable std::shared_mutex mutex_;
-  StringMap<ServiceId> owners_;
-  std::unordered_map<ServiceId, std::vector<std::string>> names_;
+  StringMap<Owner> owners_;
+  std::unordered_map<ServiceId, std::list<std::string>> names_;
 };
 
 }  // namespace molt::host

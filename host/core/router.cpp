@@ -1,11 +1,12 @@
 #include "core/router.hpp"
 
 #include "core/log.hpp"
+#include "core/tracer.hpp"
 
 namespace molt::host {
 
 Router::Router(const CoreOptions& options, const ServiceTable& services, const Names& names, const Clock& clock,
-               Driver& driver, Log& log)
+               Driver& driver, Log& log, Tracer& tracer)
     : node_id_(options.node_id),
       max_message_(options.max_message),
       services_(services),
@@ -13,6 +14,7 @@ Router::Router(const CoreOptions& options, const ServiceTable& services, const N
       options_(options),
       names_(names),
       log_(log),
+      tracer_(tracer),
       host_calls_(node_id_, clock, driver) {}
 
 bool Router::is_remote(const molt_target& target) const noexcept {
@@ -69,6 +71,7 @@ molt_status Router::route_slowly(const molt_target& to, const Envelope& message,
   molt_status status = MOLT_TOO_LARGE;
   if (payload.size() <= max_message_ || !is_request(message.kind)) {
     if (!is_remote(to)) return post(resolve(to), message, payload, limits).status;
+    tracer_.trace_leaving(message, payload);
     status = remote_ != nullptr ? remote_->send(to, message, payload) : without_cluster(to);
   }
   if (status != MOLT_OK && is_request(message.kind)) ++refusals_.at(status);
@@ -102,8 +105,9 @@ Mailbox::Pushed Router::post_slowly(ServiceId to, const Envelope& message, std::
   if (pushed.status == MOLT_OK) return pushed;
   if (is_request(message.kind)) {
     ++refusals_.at(pushed.status);
-  } else if (to == 0 && host_calls_.complete(message, payload)) {
-    pushed.status = MOLT_OK;
+  } else if (to == 0) {
+    tracer_.trace_leaving(message, payload);
+    if (host_calls_.complete(message, payload)) pushed.status = MOLT_OK;
   }
   return pushed;
 }

@@ -9,6 +9,7 @@
 namespace molt::host {
 
 class Log;
+class Tracer;
 
 /// The encoding of nothing: the reply to a wait that has no value.
 inline constexpr std::string_view nil = "\xc0";
@@ -17,7 +18,7 @@ inline constexpr std::string_view nil = "\xc0";
 class Router {
  public:
   Router(const CoreOptions& options, const ServiceTable& services, const Names& names, const Clock& clock,
-         Driver& driver, Log& log);
+         Driver& driver, Log& log, Tracer& tracer);
 
   /// Before any service runs.
   void set_remote(Remote& remote) noexcept { remote_ = &remote; }
@@ -132,6 +133,7 @@ class Router {
   const CoreOptions& options_;
   const Names& names_;
   Log& log_;
+  Tracer& tracer_;
   Remote* remote_ = nullptr;
 
   /// Written ones, off the cache line that every send reads.

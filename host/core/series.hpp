@@ -1,59 +1,58 @@
 #pragma once
 
-#include <molt/abi.h>
-
-#include <algorithm>
+#include <list>
 #include <map>
 #include <mutex>
-#include <string>
+#include <set>
+#include <vector>
+
+#include "core/service/message.hpp"
 
 namespace molt::host {
 
 /// The counters and gauges that services add to the node's metrics. Thread-safe.
+///
+/// A named service's series ends with it. Services without a name share their module's, which outlives them, so that a
+/// counter can add up many short lives; it goes when its room is needed.
 class Series {
  public:
   static constexpr std::size_t limit = 10'000;
 
-  struct Metric {
-    bool is_counter = false;
-    /// By module and service name. The latter is empty for services that have none.
-    std::map<std::pair<std::string, std::string>, double> values;
+  struct Key {
+    std::string name;
+    std::string module;
+    /// Empty for services that have no name.
+    std::string service;
+
+    friend auto operator<=>(const Key&, const Key&) = default;
   };
-  using Metrics = std::map<std::string, Metric, std::less<>>;
+  struct Sample {
+    Key key;
+    bool is_counter = false;
+    double value = 0;
+  };
 
-  molt_status record(std::uint32_t kind, std::string_view name, std::string module, std::string service, double value) {
-    const bool is_counter = kind == MOLT_METRIC_COUNTER;
-    if (!is_valid(name) || (is_counter && !(value >= 0))) return MOLT_REFUSED;
-    const std::pair labels(std::move(module), std::move(service));
-    const std::lock_guard guard(mutex_);
-    auto metric = metrics_.find(name);
-    if (metric != metrics_.end() && metric->second.is_counter != is_counter) return MOLT_REFUSED;
-    if (metric == metrics_.end() || !metric->second.values.contains(labels)) {
-      if (count_ == limit) return MOLT_REFUSED;
-      ++count_;
-      metric = metrics_.try_emplace(std::string(name), Metric{is_counter, {}}).first;
-    }
-    double& current = metric->second.values[labels];
-    current = is_counter ? current + value : value;
-    return MOLT_OK;
-  }
-
-  [[nodiscard]] Metrics all() const {
-    const std::lock_guard guard(mutex_);
-    return metrics_;
-  }
+  molt_status record(std::uint32_t kind, Key key, ServiceId writer, double value);
+  /// For a service that has recorded anything.
+  void writer_ended(ServiceId writer);
+  [[nodiscard]] std::vector<Sample> all() const;
 
  private:
-  /// Prometheus's rule, less the node's own prefix.
-  static bool is_valid(std::string_view name) {
-    const auto is_word = [](unsigned char c) { return c == '_' || (c < 0x80 && std::isalnum(c) != 0); };
-    return !name.empty() && name.size() <= 128 && name[0] > '9' && !name.starts_with("molt_") &&
-           !name.starts_with("__") && std::ranges::all_of(name, is_word);
-  }
+  struct Entry {
+    bool is_counter = false;
+    double value = 0;
+    std::size_t writers = 0;
+    /// Its place in `unused_`, while it has no writer.
+    std::list<const Key*>::iterator place;
+  };
+
+  [[nodiscard]] bool has_other_kind(const std::string& name, bool is_counter) const;
 
   mutable std::mutex mutex_;
-  Metrics metrics_;
-  std::size_t count_ = 0;
+  std::map<Key, Entry> entries_;
+  std::map<ServiceId, std::set<const Key*>> written_by_;
+  /// The longest unused first.
+  std::list<const Key*> unused_;
 };
 
 }  // namespace molt::host

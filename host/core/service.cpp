@@ -265,6 +265,8 @@ std::string Service::describe_wait() {
 }
 
 void Service::dispatch_send(std::uint64_t type, molt_address from, std::string_view payload) {
+  if (trace_ != 0 && current_->kind != Kind::notice) [[unlikely]]
+    core_->tracer.write(id_, {.type = type, .from = from, .kind = current_->kind, .trace = trace_}, payload);
   stats_.handling.set(type);
   dispatch({MOLT_SEND, type, from, detail::to_abi(payload), {}}, OwedReply::To::nothing);
 }
@@ -353,7 +355,7 @@ void Service::open(Core& core, ServiceId id, Lease generation, const Launch& lau
   rank_ = launch.rank;
   Instance(std::move(generation)).swap(instance_);
   trace_ = 0;
-  frozen_ = uses_extensions_ = false;
+  frozen_ = uses_extensions_ = uses_series_ = false;
   needs_housekeeping_ = true;
   pins_.store(1, std::memory_order_relaxed);  // the service's own, until its end
   lifecycle_.reset();
@@ -497,6 +499,7 @@ void Service::end() {
   for (std::string& name : core_->names.release_all(id_)) ending.names.push_back(std::move(name));
   timers_.take();
   if (uses_extensions_) core_->extensions.service_ended(id_);
+  if (uses_series_) core_->series.writer_ended(id_);
   if (own.watches_remotely) router.remote()->watcher_ended(id_);
 
   if (own.failure && owed_replies() != nullptr) router.fail_all(owed_replies()->take_launchers(), *own.failure, {});

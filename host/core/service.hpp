@@ -51,7 +51,7 @@ struct Snapshot {
 /// which must be held, gives the others to the instance, and moves the lifecycle on. Parts that a service has not used
 /// yet do not exist. Unless marked otherwise, its functions are for the service's own turn.
 ///
-/// These objects are reused, and never freed while the node lives.
+/// These objects are reused, and their memory stays readable while the node lives: see ServiceTable.
 class alignas(64) Service final : public Runnable, public molt_context {
  public:
   /// Pins are counted in one word: the service's own in the lowest bit, and above it a half for each of the two
@@ -106,6 +106,8 @@ class alignas(64) Service final : public Runnable, public molt_context {
   [[nodiscard]] Stats& stats() noexcept { return stats_; }
   Timers& timers();
   Control& control() { return control_.get_or_make(); }
+  /// Has the node's Series told of the service's end.
+  void use_series() noexcept { uses_series_ = true; }
 
   // Effects. Every function of the ABI that changes anything goes through these.
 
@@ -246,6 +248,7 @@ class alignas(64) Service final : public Runnable, public molt_context {
   [[no_unique_address]] Instance instance_;
   Rank rank_ = Rank::launched;
   bool uses_extensions_ = false;
+  bool uses_series_ = false;
   std::uint32_t max_in_flight_ = 0;
   alignas(64) Mailbox mailbox_;
   const Envelope* current_ = nullptr;

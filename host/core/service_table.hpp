@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/mman.h>
-
 #include <array>
 
 #include "core/service.hpp"
@@ -10,6 +8,10 @@ namespace molt::host {
 
 /// From an id to its service, without a lock. An id is a slot's index and the number of times that the slot has been
 /// used; whether it is still current is for the mailbox to say.
+///
+/// Slots come in blocks. A sender with an old id may look at its slot at any time, so a block is never freed. But one
+/// that is all unused can be made dormant: its pages go back to the system, and read as zeros, which to that sender is
+/// an unlocked mailbox without an owner.
 class ServiceTable {
  public:
   static constexpr unsigned index_bits = 24;
@@ -17,9 +19,7 @@ class ServiceTable {
   ServiceTable() = default;
   ServiceTable(const ServiceTable&) = delete;
   ServiceTable& operator=(const ServiceTable&) = delete;
-  ~ServiceTable() {
-    for (const auto& block : blocks_) delete block.load();
-  }
+  ~ServiceTable();
 
   [[nodiscard]] Service* slot(ServiceId id) const noexcept {
     const std::size_t index = id % (1U << index_bits);
@@ -30,6 +30,7 @@ class ServiceTable {
   /// An id that has never been used, or 0 when the table is full. `born` orders services by age.
   ServiceId reserve(std::uint64_t& born) {
     const std::lock_guard guard(lock_);
+    if (free_.empty() && !dormant_.empty()) wake_block();
     if (free_.empty() && used_ + 1 == 1U << index_bits) return 0;
     born = ++births_;
     ++live_;
@@ -49,6 +50,9 @@ class ServiceTable {
     if (const ServiceId next = id + (1U << index_bits); next > id) free_.push_back(next);
   }
 
+  /// Makes the unused blocks dormant. It takes long after a spike of services, but holds none of them up.
+  void trim();
+
   /// Those whose instance is not yet released included.
   [[nodiscard]] std::size_t live() const {
     const std::lock_guard guard(lock_);
@@ -62,7 +66,8 @@ class ServiceTable {
     lock.unlock();
     std::vector<ServiceId> found;
     for (ServiceId index = 1; index <= last; ++index) {
-      if (const ServiceId id = slot(index)->mailbox().owner(); id != 0) found.push_back(id);
+      Service* service = slot(index);
+      if (const ServiceId id = service != nullptr ? service->mailbox().owner() : 0) found.push_back(id);
     }
     return found;
   }
@@ -96,20 +101,25 @@ class ServiceTable {
  private:
   static constexpr std::size_t block_size = 1024;
 
-  struct Block : std::array<Service, block_size> {
+  struct alignas(4096) Block : std::array<Service, block_size> {
     /// The constructors touch every page, and one system call costs less than a fault for each.
-    static void* operator new(std::size_t size, std::align_val_t alignment) {
-      constexpr std::size_t page = 4096;
-      auto* memory = static_cast<char*>(::operator new(size, alignment));
-      madvise(memory - (reinterpret_cast<std::uintptr_t>(memory) % page), size, MADV_POPULATE_WRITE);
-      return memory;
-    }
+    static void* operator new(std::size_t size, std::align_val_t alignment);
     static void operator delete(void* memory, std::align_val_t alignment) { ::operator delete(memory, alignment); }
   };
+  struct Dormant {
+    Block* block = nullptr;
+    /// Of its first slot, with a count of uses that none of its slots has had.
+    ServiceId first_id = 0;
+  };
+
+  [[nodiscard]] bool make_dormant(Block& block, std::size_t number);
+  /// With the lock held.
+  void wake_block();
 
   std::array<std::atomic<Block*>, (1U << index_bits) / block_size> blocks_{};
   mutable SpinLock lock_;
   std::vector<ServiceId> free_;
+  std::vector<Dormant> dormant_;
   ServiceId used_ = 0;
   std::size_t live_ = 0;
   std::uint64_t births_ = 0;

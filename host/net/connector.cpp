@@ -49,27 +49,47 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
   void look_up() {
     ErrorCode not_a_number;
     addresses_ = {asio::ip::make_address(url_.host, not_a_number)};
-    if (!not_a_number && !url_.secure()) return connect(0);
+    if (!not_a_number) return load_tls();
+    const auto found = [weak = weak_from_this()](const auto& addresses, const std::string& failure) {
+      const std::shared_ptr<Connector> self = weak.lock();
+      if (!self || self->over_) return;
+      if (addresses.empty()) return self->fail("unreachable", failure);
+      self->addresses_ = addresses;
+      self->load_tls();
+    };
+    if (!reactor_.resolver.look_up(url_.host, deadline_, found)) fail("refused", "too many names are being looked up");
+  }
+
+  void load_tls() {
+    if (!url_.secure()) return connect(0);
     const bool queued = reactor_.helpers.submit([self = shared_from_this()] {
       if (self->over_) return;
       try {
-        TlsContext tls = self->url_.secure() ? self->reactor_.client_tls.get(self->options_) : nullptr;
-        self->reactor_.post([self, tls = std::move(tls), addresses = resolve(self->reactor_.io, self->url_.host)] {
+        self->reactor_.post([self, tls = self->reactor_.client_tls.get(tls_files_of(self->options_))] {
           self->tls_ = tls;
-          self->addresses_ = addresses;
           if (!self->over_) self->connect(0);
         });
       } catch (const std::exception& error) {
         self->reactor_.post([self, cause = std::string(error.what())] { self->fail("unreachable", cause); });
       }
     });
-    if (!queued) fail("refused", "too many names are being looked up");
+    if (!queued) fail("refused", "too many connections are waiting for their TLS files");
+  }
+
+  template <class Opened>
+  static ErrorCode open_for(Opened& socket, const typename Opened::endpoint_type& to) try {
+    open_socket(socket, to.protocol());
+    return descriptors_are_short(socket.native_handle()) ? ErrorCode(asio::error::no_descriptors) : ErrorCode();
+  } catch (const std::system_error& error) {
+    return {error.code().value(), boost::system::system_category()};
   }
 
   void connect(std::size_t index) {
     if (url_.udp()) return connect_udp();
     owned_stream_ = std::make_unique<Stream>(TcpSocket(reactor_.io.get_executor()));
     stream_ = owned_stream_.get();
+    if (const ErrorCode error = open_for(stream_->socket(), {addresses_[index], url_.port}))
+      return try_after(index, error);
     // An address that never answers must leave the others some of the time.
     const Nanos share = (deadline_ - time_now()) / static_cast<Nanos>(addresses_.size() - index);
     if (index + 1 < addresses_.size()) {
@@ -84,17 +104,19 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
                                       self->attempt_.cancel();
                                       if (self->over_) return;
                                       if (!error) return self->start_tls(self->addresses_[index]);
-                                      if (index + 1 < self->addresses_.size()) {
-                                        self->connect(index + 1);
-                                      } else {
-                                        self->fail("unreachable", error.message());
-                                      }
+                                      self->try_after(index, error);
                                     });
+  }
+
+  void try_after(std::size_t failed, ErrorCode error) {
+    if (failed + 1 < addresses_.size()) return connect(failed + 1);
+    fail("unreachable", error.message());
   }
 
   void connect_udp() try {
     const asio::ip::udp::endpoint to(addresses_.front(), url_.port);
     UdpSocket socket(reactor_.io.get_executor());
+    if (const ErrorCode error = open_for(socket, to)) return fail("unreachable", error.message());
     socket.connect(to);
     peer_ = address_text(to.address(), to.port());
     local_ = address_text(socket.local_endpoint().address(), socket.local_endpoint().port());

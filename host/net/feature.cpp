@@ -45,10 +45,8 @@ class Net final : public Feature, public Extension {
   }
 
   std::vector<Measure> measures() override {
-    std::uint64_t sockets = 0;
-    for (const auto& [owner, count] : reactor_.sockets.counts()) sockets += count;
     const auto real = [](std::uint64_t count) { return static_cast<double>(count); };
-    return {{"molt_net_sockets", "Listeners and connections", real(sockets)},
+    return {{"molt_net_sockets", "Listeners and connections", real(reactor_.sockets.size())},
             {"molt_net_accepted_total", "Clients that were let in", real(reactor_.totals.accepted)},
             {"molt_net_refused_total", "Clients past max_clients, or with a failed handshake",
              real(reactor_.totals.refused)},

@@ -40,9 +40,22 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     parser_->skip(request_.starts_with("HEAD "));
     http::async_read_header(stream_, input_, *parser_,
                             Done([self = shared_from_this()](ErrorCode error, std::size_t /*size*/) {
+                              if (!error) self->take_header();
                               if (error || self->parser_->is_done()) return self->finish(error);
                               self->read_body();
                             }));
+  }
+
+  /// Before the body is read, since Beast adds a trailer's fields to the header's.
+  void take_header() {
+    response_ = {static_cast<int>(parser_->get().result_int())};
+    for (const auto& field : parser_->get()) {
+      const bool is_cookie = field.name() == http::field::set_cookie;  // whose dates have commas
+      if (is_cookie) response_.cookies.emplace_back(field.value());
+      std::string& value = response_.headers[lower_case(std::string(field.name_string()))];
+      if (!value.empty()) value += is_cookie ? "\n" : ", ";
+      value.append(field.value().data(), field.value().size());
+    }
   }
 
   void read_body() {
@@ -55,24 +68,21 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     if (error == http::error::body_limit)
       return done_(detail::make_error(MOLT_TOO_LARGE, fmt::format("the response is longer than {} bytes", limit_)));
     if (error == http::error::header_limit || error == http::error::buffer_overflow)
-      return done_(detail::make_error(MOLT_TOO_LARGE, "the response's header is longer than 64 KiB"));
+      return done_(detail::make_error(MOLT_TOO_LARGE, "the response's header or trailer is longer than 64 KiB"));
     if (error) return done_(Error("bad_response", "no whole HTTP response came: " + stream_.explain(error)));
-    auto& message = parser_->get();
-    if (message.result_int() / 100 == 1) return read_header();  // the real one follows
-    HttpResponse response{static_cast<int>(message.result_int()), {}, std::move(message.body())};
-    for (const auto& field : message) {
-      std::string& value = response.headers[lower_case(std::string(field.name_string()))];
-      value.append(value.empty() ? "" : ", ").append(field.value().data(), field.value().size());
-    }
-    done_(std::move(response));
+    if (response_.status / 100 == 1) return read_header();  // the real one follows
+    response_.body = std::move(parser_->get().body());
+    done_(std::move(response_));
   }
 
   Stream& stream_;
   std::string request_;
   std::uint64_t limit_;
   std::function<void(Result<HttpResponse>)> done_;
-  boost::beast::flat_buffer input_{std::size_t{2} * longest_header};
+  /// Its limit is also that of a trailer, for which Beast has none, and whose longer fields it would throw at.
+  boost::beast::flat_buffer input_{longest_header};
   std::unique_ptr<http::response_parser<http::string_body>> parser_;
+  HttpResponse response_;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #pragma once
 
 #include <list>
+#include <molt/net_messages.hpp>
 
 #include "net/reactor.hpp"
 

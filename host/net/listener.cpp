@@ -8,14 +8,12 @@
 namespace molt::host::net {
 namespace {
 
-using TcpAcceptor = asio::basic_socket_acceptor<asio::ip::tcp, Executor>;
-
 std::string stamp_of_files(const NetOptions& options) {
   return stamp_of({options.certificate, options.key, options.ca_file, options.page});
 }
 
 ListenerFiles read_files(const NetOptions& options, bool secure) {
-  ListenerFiles files{secure ? make_server_tls(options) : nullptr, {nullptr, options.origins}};
+  ListenerFiles files{secure ? make_server_tls(tls_files_of(options)) : nullptr, {nullptr, options.origins}};
   if (!options.page.empty())
     files.site.page = std::make_shared<const std::string>(read_file(options.page, std::size_t{16} << 20U));
   return files;
@@ -65,18 +63,31 @@ class Acceptor final : public Socket, public std::enable_shared_from_this<Accept
 
  private:
   void accept() {
-    acceptor_.async_accept([self = shared_from_this()](ErrorCode error, TcpSocket socket) {
-      if (!self->acceptor_.is_open()) return;
-      if (error) return self->back_off(error);
-      self->accept();
-      self->take(std::move(socket));
+    acceptor_.async_wait(TcpAcceptor::wait_read, [self = shared_from_this()](ErrorCode /*closed*/) {
+      if (self->acceptor_.is_open()) self->accept_waiting();
     });
+  }
+
+  void accept_waiting() {
+    constexpr int most_at_once = 16;
+    for (int i = 0; i < most_at_once; ++i) {
+      if (descriptors_are_short(acceptor_.native_handle())) return back_off(EMFILE);
+      Descriptor client = accept_client(acceptor_.native_handle());
+      if (!client && errno != EAGAIN) return back_off(errno);
+      if (!client) break;
+      try {
+        take(adopt_client(acceptor_, std::move(client)));
+      } catch (const boost::system::system_error& error) {
+        return back_off(error.code().value());
+      }
+    }
+    accept();
   }
 
   /// With no descriptor left the listener stays readable, so trying again at once would spin. Clients wait in the
   /// kernel's backlog meanwhile.
-  void back_off(ErrorCode error) {
-    warn(next_accept_warning_, fmt::format("cannot accept clients for now: {}", error.message()));
+  void back_off(int cause) {
+    warn(next_accept_warning_, "cannot accept clients for now: " + std::generic_category().message(cause));
     retry_.set(time_after(std::chrono::milliseconds(50)), [self = shared_from_this()] { self->accept(); });
   }
 
@@ -190,7 +201,8 @@ template <class Bound>
 Bound bind_socket(Reactor& reactor, const asio::ip::address& address, const Url& url, const Service& owner,
                   SocketConfig& config) try {
   const typename Bound::endpoint_type endpoint(address, url.port);
-  Bound socket(reactor.io.get_executor(), endpoint.protocol());
+  Bound socket(reactor.io.get_executor());
+  open_socket(socket, endpoint.protocol());
   // For UDP this would let two sockets share the port.
   if (!url.udp()) socket.set_option(asio::socket_base::reuse_address(true));
   if (address.is_v6()) socket.set_option(asio::ip::v6_only(false));

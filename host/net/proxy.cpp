@@ -14,6 +14,11 @@ constexpr std::string_view text_signature = "PROXY ";
 constexpr std::string_view binary_signature("\r\n\r\n\0\r\nQUIT\n", 12);
 
 ProxyHeader client_at(int family, const void* address, unsigned port) {
+  // A balancer that listens on IPv6 writes an IPv4 client as ::ffff:1.2.3.4.
+  constexpr std::string_view v4_mapped("\0\0\0\0\0\0\0\0\0\0\xff\xff", 12);
+  const auto* bytes = static_cast<const char*>(address);
+  if (family == AF_INET6 && std::string_view(bytes, 16).starts_with(v4_mapped))
+    return client_at(AF_INET, bytes + v4_mapped.size(), port);
   std::array<char, INET6_ADDRSTRLEN> text{};
   inet_ntop(family, address, text.data(), text.size());
   return {0, family == AF_INET ? fmt::format("{}:{}", text.data(), port) : fmt::format("[{}]:{}", text.data(), port)};
@@ -28,7 +33,8 @@ std::optional<ProxyHeader> parse_text(std::string_view bytes) {
   for (const char c : bytes.substr(0, bytes.size() - 2)) c == ' ' ? words.push_back({}) : words.back().push_back(c);
   if (words[1] == "UNKNOWN") return ProxyHeader();
   if (words.size() != 6 || (words[1] != "TCP4" && words[1] != "TCP6")) return std::nullopt;
-  const int family = words[1] == "TCP4" ? AF_INET : AF_INET6;
+  // By the address itself, since balancers differ in which of the two words they give a mapped one.
+  const int family = words[2].find(':') == std::string::npos ? AF_INET : AF_INET6;
   in6_addr address{};
   std::uint16_t port = 0;
   const char* end = words[4].data() + words[4].size();

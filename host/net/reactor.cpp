@@ -27,6 +27,7 @@ Reactor::~Reactor() {  // NOLINT(bugprone-exception-escape): only running out of
   catch_up();
   io.stop();
   thread_.join();
+  resolver.stop();
   helpers.stop();
   sockets.clear();
 }

@@ -13,7 +13,7 @@
 #include "core/log.hpp"
 #include "core/router.hpp"
 #include "net/registry.hpp"
-#include "net/tls.hpp"
+#include "net/resolver.hpp"
 
 namespace molt::host::net {
 
@@ -63,8 +63,9 @@ class Reactor {
   asio::io_context io{1};
   Registry sockets;
   ClientTls client_tls;
-  /// For what blocks: looking up names, and reading files.
-  ThreadPool helpers{"molt-resolve", 8, 16'384};
+  Resolver resolver{io};
+  /// For reading files.
+  ThreadPool helpers{"molt-files", 4, 16'384};
   /// Room for any datagram.
   std::vector<char> scratch = std::vector<char>(65'536);
   std::atomic<bool> accepting{true};

@@ -69,6 +69,15 @@ Registry::Sockets Registry::all() {
   return sockets;
 }
 
+std::size_t Registry::size() {
+  std::size_t count = 0;
+  for (Shard& shard : shards_) {
+    const std::lock_guard guard(shard.mutex);
+    count += shard.sockets.size();
+  }
+  return count;
+}
+
 std::unordered_map<ServiceId, std::uint64_t> Registry::counts() {
   std::unordered_map<ServiceId, std::uint64_t> counts;
   const std::lock_guard guard(owners_mutex_);

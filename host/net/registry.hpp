@@ -74,6 +74,7 @@ class Registry {
   /// Oldest first.
   [[nodiscard]] Sockets all();
   [[nodiscard]] std::unordered_map<ServiceId, std::uint64_t> counts();
+  std::size_t size();
 
  private:
   /// Every frame is looked up, by any worker.

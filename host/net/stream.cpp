@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <boost/asio/ssl/stream.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/ssl/error.hpp>
 #include <boost/asio/write.hpp>
 
 namespace molt::host::net {
@@ -26,12 +27,11 @@ std::vector<asio::ip::address> resolve(asio::io_context& io, const std::string& 
   return addresses;
 }
 
-struct Stream::Tls {
-  Tls(TcpSocket& socket, TlsContext given) : context(std::move(given)), stream(socket, *context) {}
-
-  TlsContext context;
-  asio::ssl::stream<TcpSocket&> stream;
-};
+TcpSocket adopt_client(TcpAcceptor& acceptor, Descriptor client) {
+  TcpSocket socket(acceptor.get_executor(), acceptor.local_endpoint().protocol(), client.get());
+  static_cast<void>(client.release());
+  return socket;
+}
 
 Stream::Stream(TcpSocket socket) : socket_(std::move(socket)) {}
 Stream::~Stream() = default;
@@ -42,29 +42,34 @@ void Stream::tune() noexcept {
   socket_.set_option(asio::socket_base::keep_alive(true), gone);
 }
 
+template <class Step>
+void Stream::run_tls(Step step, Done done) {
+  asio::post(get_executor(), [this, step, done = std::move(done)]() mutable { continue_tls(step, std::move(done)); });
+}
+
+template <class Step>
+void Stream::continue_tls(Step step, Done done) {
+  if (!socket_.is_open()) return done(asio::error::operation_aborted);  // its descriptor may be another's by now
+  const TlsSession::Step taken = step(*tls_);
+  if (taken.wait == TlsSession::Wait::no) return done(taken.error, taken.size);
+  socket_.async_wait(taken.wait == TlsSession::Wait::to_read ? TcpSocket::wait_read : TcpSocket::wait_write,
+                     [this, step, done = std::move(done)](ErrorCode error) mutable {
+                       if (error) return done(error);
+                       continue_tls(step, std::move(done));
+                     });
+}
+
 void Stream::accept_tls(const TlsContext& context, Done done) {
-  tls_ = std::make_unique<Tls>(socket_, context);
-  tls_->stream.async_handshake(asio::ssl::stream_base::server, std::move(done));
+  tls_ = std::make_unique<TlsSession>(context, socket_.native_handle());
+  run_tls(std::mem_fn(&TlsSession::handshake), std::move(done));
 }
 
-void Stream::connect_tls(const TlsContext& context, std::string host, Done done) {
-  tls_ = std::make_unique<Tls>(socket_, context);
-  SSL* ssl = tls_->stream.native_handle();
-  const bool numeric = X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host.c_str()) == 1;
-  if (!numeric && (SSL_set1_host(ssl, host.c_str()) != 1 ||
-                   SSL_ctrl(ssl, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, host.data()) != 1)) {
-    close();  // the handshake fails, and does not go on unchecked
-  }
-  tls_->stream.async_handshake(asio::ssl::stream_base::client, std::move(done));
+void Stream::connect_tls(const TlsContext& context, const std::string& host, Done done) {
+  tls_ = std::make_unique<TlsSession>(context, socket_.native_handle(), host);
+  run_tls(std::mem_fn(&TlsSession::handshake), std::move(done));
 }
 
-std::string Stream::explain(ErrorCode error) const {
-  const bool rejected = tls_ && error.category() == asio::error::get_ssl_category() &&
-                        ERR_GET_REASON(static_cast<unsigned>(error.value())) == SSL_R_CERTIFICATE_VERIFY_FAILED;
-  if (!rejected) return error.message();
-  return fmt::format("the peer's certificate is not accepted: {}",
-                     X509_verify_cert_error_string(SSL_get_verify_result(tls_->stream.native_handle())));
-}
+std::string Stream::explain(ErrorCode error) const { return tls_ ? tls_->explain(error) : error.message(); }
 
 bool Stream::is_end(ErrorCode error) {
   return error == asio::error::eof || error == asio::ssl::error::stream_truncated;
@@ -76,19 +81,19 @@ std::string Stream::reason_for(ErrorCode error) const {
 }
 
 void Stream::read_some(asio::mutable_buffer buffer, Done done) {
-  if (tls_) {
-    tls_->stream.async_read_some(buffer, std::move(done));
-  } else {
-    socket_.async_read_some(buffer, std::move(done));
-  }
+  if (!tls_ || buffer.size() == 0) return socket_.async_read_some(buffer, std::move(done));
+  run_tls([buffer](TlsSession& tls) { return tls.read({static_cast<char*>(buffer.data()), buffer.size()}); },
+          std::move(done));
 }
 
 void Stream::write_some(const Gathered& buffers, Done done) {
-  if (tls_) {
-    tls_->stream.async_write_some(buffers, std::move(done));
-  } else {
-    socket_.async_write_some(buffers, std::move(done));
-  }
+  if (!tls_ || asio::buffer_size(buffers) == 0) return socket_.async_write_some(buffers, std::move(done));
+  const auto write_record = [buffers](TlsSession& tls) {
+    std::array<char, TlsSession::longest_record>
+        record;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled below
+    return tls.write({record.data(), asio::buffer_copy(asio::buffer(record), buffers)});
+  };
+  run_tls(write_record, std::move(done));
 }
 
 void Stream::write_all(std::vector<asio::const_buffer> buffers, Done done) {
@@ -101,10 +106,7 @@ void Stream::shut_down(Done done) {
     done(error);
   });
   if (!tls_) return asio::post(get_executor(), [finish = std::move(finish)] { finish({}); });
-  // As if the peer had said its own, which it may never do.
-  SSL* ssl = tls_->stream.native_handle();
-  SSL_set_shutdown(ssl, SSL_get_shutdown(ssl) | SSL_RECEIVED_SHUTDOWN);
-  tls_->stream.async_shutdown(std::move(finish));
+  run_tls(std::mem_fn(&TlsSession::shut_down), std::move(finish));
 }
 
 void Stream::close() noexcept {

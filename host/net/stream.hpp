@@ -7,9 +7,8 @@
 #include <span>
 #include <vector>
 
-namespace boost::asio::ssl {
-class context;
-}
+#include "base/descriptors.hpp"
+#include "tls/session.hpp"
 
 namespace molt::host::net {
 
@@ -18,13 +17,16 @@ using ErrorCode = boost::system::error_code;
 using Executor = asio::io_context::executor_type;
 using TcpSocket = asio::basic_stream_socket<asio::ip::tcp, Executor>;
 using UdpSocket = asio::basic_datagram_socket<asio::ip::udp, Executor>;
-using TlsContext = std::shared_ptr<asio::ssl::context>;
+using TcpAcceptor = asio::basic_socket_acceptor<asio::ip::tcp, Executor>;
 
 /// "1.2.3.4:80" or "[::1]:80". An IPv4 peer of an IPv6 listener is written as IPv4.
 std::string address_text(const asio::ip::address& address, std::uint16_t port);
 
 /// A host's addresses, of which there is at least one; or throws. It blocks, unless the host is a number.
 std::vector<asio::ip::address> resolve(asio::io_context& io, const std::string& host);
+
+/// A client that accept_client() has given.
+TcpSocket adopt_client(TcpAcceptor& acceptor, Descriptor client);
 
 /// A completion handler without its type.
 class Done {
@@ -68,7 +70,7 @@ class Stream {
   /// Once it is connected: small writes go at once, and a peer that has vanished is noticed in the end.
   void tune() noexcept;
   void accept_tls(const TlsContext& context, Done done);
-  void connect_tls(const TlsContext& context, std::string host, Done done);
+  void connect_tls(const TlsContext& context, const std::string& host, Done done);
   /// An error in words, with what was wrong with the peer's certificate if that was it.
   [[nodiscard]] std::string explain(ErrorCode error) const;
   /// Whether an error of a read is just the end of the peer's bytes.
@@ -76,6 +78,7 @@ class Stream {
   /// An error as the reason of a NetClosed.
   [[nodiscard]] std::string reason_for(ErrorCode error) const;
 
+  /// With TLS, the buffer is filled just before `done` runs, so that streams can share one.
   void read_some(asio::mutable_buffer buffer, Done done);
   void write_some(const Gathered& buffers, Done done);
   void write_all(std::vector<asio::const_buffer> buffers, Done done);
@@ -106,10 +109,14 @@ class Stream {
   }
 
  private:
-  struct Tls;
+  /// Takes a step of TLS as often as it has to wait. `done` never runs within this call.
+  template <class Step>
+  void run_tls(Step step, Done done);
+  template <class Step>
+  void continue_tls(Step step, Done done);
 
   TcpSocket socket_;
-  std::unique_ptr<Tls> tls_;
+  std::unique_ptr<TlsSession> tls_;
 };
 
 }  // namespace molt::host::net

@@ -6,7 +6,6 @@
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 
-#include "base/files.hpp"
 #include "net/reactor.hpp"
 #include "net/url.hpp"
 
@@ -17,11 +16,12 @@ namespace http = boost::beast::http;
 class TextServer::Listener {
  public:
   Listener(const Url& url, std::string content_type, Handler handler) try
-      : content_type_(std::move(content_type)),
-        handler_(std::move(handler)),
-        acceptor_(io_.get_executor(),
-                  {resolve(io_, url.host == "localhost" ? "127.0.0.1" : url.host).front(), url.port}) {
-    close_on_exec(acceptor_.native_handle());
+      : content_type_(std::move(content_type)), handler_(std::move(handler)), acceptor_(io_.get_executor()) {
+    const asio::ip::tcp::endpoint own(resolve(io_, url.host == "localhost" ? "127.0.0.1" : url.host).front(), url.port);
+    open_socket(acceptor_, own.protocol());
+    acceptor_.set_option(TcpAcceptor::reuse_address(true));
+    acceptor_.bind(own);
+    acceptor_.listen();
     accept();
     thread_ = std::thread([this] {
       pthread_setname_np(pthread_self(), "molt-http");
@@ -45,9 +45,10 @@ class TextServer::Listener {
 
   /// One request, and its answer.
   struct Client {
-    Client(asio::io_context& io, TcpSocket socket, std::shared_ptr<void> count)
-        : stream(std::move(socket)), deadline(io), counted(std::move(count)) {}
+    Client(asio::io_context& io, TcpSocket socket, std::shared_ptr<void> count, SpareDescriptors& spares)
+        : refill(spares.refill_when_dropped()), stream(std::move(socket)), deadline(io), counted(std::move(count)) {}
 
+    std::shared_ptr<void> refill;
     Stream stream;
     Timer deadline;
     std::string input;
@@ -59,12 +60,17 @@ class TextServer::Listener {
 
   void accept() {
     if (clients_.use_count() > std::ptrdiff_t{most_clients}) return accept_later();
-    acceptor_.async_accept([this](ErrorCode error, TcpSocket socket) {
-      if (error) return accept_later();
-      close_on_exec(socket.native_handle());
-      const auto client = std::make_shared<Client>(io_, std::move(socket), clients_);
-      set_deadline(client);
-      read(client);
+    acceptor_.async_wait(TcpAcceptor::wait_read, [this](ErrorCode /*closed*/) {
+      Descriptor accepted = spares_->accept(acceptor_.native_handle());
+      if (!accepted) return accept_later();
+      try {
+        const auto client =
+            std::make_shared<Client>(io_, adopt_client(acceptor_, std::move(accepted)), clients_, *spares_);
+        set_deadline(client);
+        read(client);
+      } catch (const boost::system::system_error&) {
+        return accept_later();
+      }
       accept();
     });
   }
@@ -128,8 +134,9 @@ class TextServer::Listener {
   const Handler handler_;
   /// Each client shares this, which counts them.
   const std::shared_ptr<void> clients_ = std::make_shared<char>();
+  const std::shared_ptr<SpareDescriptors> spares_ = std::make_shared<SpareDescriptors>();
   asio::io_context io_{1};
-  asio::basic_socket_acceptor<asio::ip::tcp, Executor> acceptor_;
+  TcpAcceptor acceptor_;
   Timer retry_{io_};
   /// Several, so that a long page does not keep a health check waiting.
   ThreadPool handlers_{"molt-page", 4, most_clients};

@@ -1,6 +1,6 @@
 // The transports of TCP, TLS and UDP.
 //
-// A plain socket waits until it is readable and then reads into the thread's one buffer, so an idle one has none.
+// A socket waits until it is readable and then reads into the thread's one buffer, so an idle one has none.
 #include "net/transport.hpp"
 
 #include <sys/socket.h>
@@ -13,10 +13,7 @@ namespace {
 class StreamTransport final : public Transport {
  public:
   StreamTransport(std::unique_ptr<Stream> stream, std::span<char> scratch)
-      : stream_(std::move(stream)), scratch_(scratch), descriptor_(stream_->socket().native_handle()) {
-    constexpr std::size_t tls_record = 16'384;
-    if (stream_->secure()) decrypted_.resize(tls_record);
-  }
+      : stream_(std::move(stream)), scratch_(scratch), descriptor_(stream_->socket().native_handle()) {}
 
   [[nodiscard]] Unit unit() const override { return Unit::bytes; }
 
@@ -72,20 +69,20 @@ class StreamTransport final : public Transport {
 
  private:
   void read_tls(User user) {
-    stream_->read_some(asio::buffer(decrypted_), [this, user = std::move(user)](ErrorCode error, std::size_t size) {
-      if (!error) return user->received({decrypted_.data(), size}, false, {});
-      if (leaving_) return user->received_nothing();
-      if (Stream::is_end(error)) {
-        user->input_ended();
-      } else {
-        user->failed(stream_->reason_for(error));
-      }
-    });
+    stream_->read_some(asio::buffer(scratch_.data(), scratch_.size()),
+                       [this, user = std::move(user)](ErrorCode error, std::size_t size) {
+                         if (!error) return user->received({scratch_.data(), size}, false, {});
+                         if (leaving_) return user->received_nothing();
+                         if (Stream::is_end(error)) {
+                           user->input_ended();
+                         } else {
+                           user->failed(stream_->reason_for(error));
+                         }
+                       });
   }
 
   std::unique_ptr<Stream> stream_;
   std::span<char> scratch_;
-  std::vector<char> decrypted_;
   int descriptor_;
   /// After shut_down(), input is only read to be dropped, so it need not be decrypted.
   bool leaving_ = false;

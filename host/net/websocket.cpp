@@ -9,18 +9,82 @@
 
 namespace molt::host::net {
 
-// Beast finds these two by their arguments.
-void beast_close_socket(Stream& stream) { stream.close(); }
-
-template <class Handler>
-void async_teardown(boost::beast::role_type /*role*/, Stream& stream, Handler handler) {
-  stream.shut_down(
-      [handler = std::move(handler)](ErrorCode /*error*/, std::size_t /*size*/) mutable { handler(ErrorCode()); });
-}
-
 namespace {
 
 namespace beast = boost::beast;
+
+/// The stream as Beast's WebSocket sees it. Its client refuses an answer with more than 8 KiB of headers, and that
+/// cannot be set. So the answer is read here, and Beast gets only the headers that it looks at.
+class WebSocketStream {
+ public:
+  using executor_type = Executor;
+
+  explicit WebSocketStream(Stream& stream) noexcept : stream_(stream) {}
+
+  /// What is read next is a server's answer to a handshake.
+  void expect_answer() { answer_ = std::make_unique<Answer>(); }
+
+  executor_type get_executor() noexcept { return stream_.get_executor(); }
+
+  template <class Buffers, class Handler>
+  void async_read_some(const Buffers& buffers, Handler handler) {
+    if (!answer_) return stream_.async_read_some(buffers, std::move(handler));
+    const auto copy_out = [buffers](asio::const_buffer bytes) { return asio::buffer_copy(buffers, bytes); };
+    read_answer(copy_out, std::move(handler));
+  }
+
+  template <class Buffers, class Handler>
+  void async_write_some(const Buffers& buffers, Handler handler) {
+    stream_.async_write_some(buffers, std::move(handler));
+  }
+
+  // Beast finds these two by their arguments.
+  friend void beast_close_socket(WebSocketStream& own) { own.stream_.close(); }
+
+  template <class Handler>
+  friend void async_teardown(beast::role_type /*role*/, WebSocketStream& own, Handler handler) {
+    own.stream_.shut_down(
+        [handler = std::move(handler)](ErrorCode /*error*/, std::size_t /*size*/) mutable { handler(ErrorCode()); });
+  }
+
+ private:
+  using CopyOut = std::function<std::size_t(asio::const_buffer)>;
+  static constexpr std::uint32_t longest_answer = 64 * 1024;
+
+  struct Answer {
+    beast::http::response_parser<beast::http::empty_body> parser;
+    beast::flat_buffer input;
+    /// The shortened header, and the frames that came with it.
+    std::string unread;
+  };
+
+  void read_answer(const CopyOut& copy_out, Done done) {
+    Done give([this, copy_out, done = std::move(done)](ErrorCode error, std::size_t /*size*/) {
+      if (error) return done(error);
+      if (answer_->unread.empty()) answer_->unread = shorten(*answer_);
+      const std::size_t size = copy_out(asio::buffer(answer_->unread));
+      if (answer_->unread.erase(0, size).empty()) answer_.reset();
+      done({}, size);
+    });
+    if (!answer_->unread.empty()) return asio::post(get_executor(), [give = std::move(give)] { give({}); });
+    answer_->parser.header_limit(longest_answer);
+    answer_->parser.skip(true);
+    beast::http::async_read_header(stream_, answer_->input, answer_->parser, std::move(give));
+  }
+
+  static std::string shorten(const Answer& answer) {
+    using beast::http::field;
+    const auto& header = answer.parser.get();
+    std::string text =
+        fmt::format("HTTP/1.{} {} -\r\nContent-Length: 0\r\n", header.version() % 10, header.result_int());
+    for (const field name : {field::connection, field::upgrade, field::sec_websocket_accept})
+      text += fmt::format("{}: {}\r\n", std::string_view(to_string(name)), std::string_view(header[name]));
+    return text.append("\r\n").append(static_cast<const char*>(answer.input.data().data()), answer.input.size());
+  }
+
+  Stream& stream_;
+  std::unique_ptr<Answer> answer_;
+};
 
 class BeastWebSocket final : public WebSocket {
  public:
@@ -44,6 +108,7 @@ class BeastWebSocket final : public WebSocket {
   }
 
   void connect(const std::string& host, const std::string& path, OnHandshake done) override {
+    websocket_.next_layer().expect_answer();
     websocket_.async_handshake(host, path, shaken(std::move(done)));
   }
 
@@ -135,7 +200,7 @@ class BeastWebSocket final : public WebSocket {
   }
 
   std::unique_ptr<Stream> stream_;
-  beast::websocket::stream<Stream&, false> websocket_;
+  beast::websocket::stream<WebSocketStream, false> websocket_;
   beast::flat_buffer input_;
 };
 

@@ -8,6 +8,7 @@
 
 #include <csignal>
 
+#include "base/stderr.hpp"
 #include "core/core.hpp"
 #include "node/stack.hpp"
 #include "sched/scheduler.hpp"
@@ -35,12 +36,13 @@ void report_crash(int signal, siginfo_t* info, void* /*context*/) {
   std::signal(SIGALRM, die);
   alarm(15);
 
-  const std::array outputs{STDERR_FILENO, open(report_path.data(), O_CREAT | O_WRONLY | O_CLOEXEC, 0600)};
+  const int report = open(report_path.data(), O_CREAT | O_WRONLY | O_CLOEXEC, 0600);
   const auto say = [&]<class... Args>(fmt::format_string<Args...> format, Args&&... args) {
     std::array<char, 1024> line{};
     const std::size_t size =
         std::min(line.size(), fmt::format_to_n(line.data(), line.size(), format, std::forward<Args>(args)...).size);
-    for (const int output : outputs) static_cast<void>(write(output, line.data(), size) < 0);
+    static_cast<void>(write(report, line.data(), size) < 0);
+    write_stderr({line.data(), size});
   };
   say("molt has crashed: SIG{} at address {}\n", sigabbrev_np(signal), info->si_code > 0 ? info->si_addr : nullptr);
   const Scheduler::Worker* worker = Scheduler::this_worker();
@@ -60,7 +62,7 @@ void report_crash(int signal, siginfo_t* info, void* /*context*/) {
   Stack stack;
   stack.size = backtrace(stack.frames.data(), static_cast<int>(stack.frames.size()));
   say("report: {}\nstack:\n", report_path.data());
-  for (const int output : outputs) backtrace_symbols_fd(stack.frames.data(), stack.size, output);
+  for (const int output : {report, STDERR_FILENO}) backtrace_symbols_fd(stack.frames.data(), stack.size, output);
   say("with names:\n");
   for (const std::string& line : describe_stack(stack)) say("{}\n", line);
   die(signal);

@@ -108,12 +108,8 @@ std::string metrics_page(Node& node) {
   for (const std::unique_ptr<Feature>& feature : node.features()) {
     for (const Feature::Measure& measure : feature->measures()) page.add(measure.name, measure.help, measure.value);
   }
-  for (const auto& [name, metric] : core.series.all()) {
-    for (const auto& [labels, value] : metric.values) {
-      page.add(name, "Set by a service.", value, {{"module", labels.first}, {"service", labels.second}},
-               metric.is_counter);
-    }
-  }
+  for (const auto& [key, is_counter, value] : core.series.all())
+    page.add(key.name, "Set by a service.", value, {{"module", key.module}, {"service", key.service}}, is_counter);
   return page.text();
 }
 

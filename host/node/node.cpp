@@ -1,10 +1,10 @@
 #include "node/node.hpp"
 
-#include <csignal>
 #include <random>
 
 #include "admin/server.hpp"
 #include "admin/standard_commands.hpp"
+#include "base/signals.hpp"
 #include "blobs/feature.hpp"
 #include "cluster/feature.hpp"
 #include "net/feature.hpp"
@@ -71,8 +71,9 @@ Node::Node(NodeFile file)
       loader_(file_.module_folders(), run_dir_.copies(), std::make_unique<ThreadPool>("molt-loader", 2, 1'000'000),
               core_->message_names, core_->log),
       commands_(core_->log),
-      file_level_(settings().log) {
-  std::signal(SIGPIPE, SIG_IGN);  // a peer that has gone is an error of that write, not the end of the process
+      applied_(file_) {
+  // A peer that has gone, or a file at its size limit, is an error of that write and not the end of the process.
+  for (const int number : {SIGPIPE, SIGXFSZ}) handle_signal(number);
   Core& core = *core_;
   core.log.set_level(settings().log);
   core.launcher.set_modules(loader_);
@@ -184,15 +185,18 @@ void Node::add_commands() {
 Json Node::apply(const Request& request) {
   if (!started_) throw detail::make_error(MOLT_REFUSED, "the node is still starting");
   const bool dry_run = request.has("--dry-run");
-  const NodeFile file(file_.path());
+  const std::lock_guard guard(applying_);
+  const NodeFile file = applied_.reread();
   const std::vector<ServiceSettings> services =
       file.services([&](const std::string& module) { return loader_.ensure_loaded(module)->schema.config; });
 
   std::vector<Supervisor::Step> steps = supervisor_->apply(services, dry_run);
-  if (const Level level = file.settings().log; level != file_level_) {
+  // Only a change of the file's level undoes a `loglevel`.
+  if (const Level level = file.settings().log; level != applied_.settings().log) {
     steps.push_back({"logger", "set the log level", {}});
-    if (!dry_run) core_->log.set_level(file_level_ = level);
+    if (!dry_run) core_->log.set_level(level);
   }
+  if (!dry_run) applied_ = file;
   Json result{{"summary", ""},
               {"changes", Json::array()},
               {"needs_restart", keys_needing_restart(settings(), file.settings())}};

@@ -75,8 +75,9 @@ class Node {
   std::mutex mutex_;
   std::condition_variable stop_requested_;
   std::string failure_;
-  /// `[log] level` as the file last had it, so that an apply undoes a `loglevel` only if the file has changed.
-  std::atomic<Level> file_level_;
+  std::mutex applying_;
+  /// The file as the last `apply` read it.
+  NodeFile applied_;
 };
 
 }  // namespace molt::host

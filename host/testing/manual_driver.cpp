@@ -8,7 +8,7 @@ ManualDriver::ManualDriver(ManualClock& clock, std::uint64_t seed) : clock_(cloc
   if (seed != 0) shuffle_.emplace(seed);
 }
 
-bool ManualDriver::offload(std::function<void()> job) {
+bool ManualDriver::offload(const std::string& /*module*/, std::function<void()> job) {
   job();
   return true;
 }

@@ -21,7 +21,7 @@ class ManualDriver final : public Driver {
 
   void ready(Runnable& service) override { ready_.push_back(&service); }
   /// The job runs at once.
-  bool offload(std::function<void()> job) override;
+  bool offload(const std::string& module, std::function<void()> job) override;
   /// Also returns when nothing will ever happen again. Throws if the services never come to rest.
   void wait(Parker& parker, Nanos deadline) override;
 

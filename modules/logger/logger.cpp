@@ -1,13 +1,16 @@
 // The standard logger. Lines are written by an offloaded job, so a file or a pipe that blocks holds up no worker; while
 // it does, a bounded number of lines wait, and the rest are counted.
 #include <fmt/chrono.h>
-#include <spdlog/details/file_helper.h>
 
 #include <molt/detail/printable.hpp>
 #include <molt/molt.hpp>
 #include <nlohmann/json.hpp>
 
+#include "log_file.hpp"
+
 namespace {
+
+using molt::logger::LogFile;
 
 enum class Format : std::uint8_t { text, json };
 MOLT_ENUM(Format, text, json)
@@ -19,35 +22,19 @@ struct LoggerConfig {
 };
 MOLT_STRUCT(LoggerConfig, file, format)
 
-using File = std::shared_ptr<spdlog::details::file_helper>;
-
-File open_log(const std::string& path) {
-  if (path.empty()) return nullptr;
-  auto file = std::make_shared<spdlog::details::file_helper>();
-  file->open(path);
-  return file;
-}
-
-void write_log(const File& file, const spdlog::memory_buf_t& lines) {
-  if (!file) return static_cast<void>(std::fwrite(lines.data(), 1, lines.size(), stderr));
-  file->write(lines);
-  file->flush();
-}
-
 struct Logger : molt::Service {
   static constexpr std::size_t most_waiting = std::size_t{8} << 20U;
 
   LoggerConfig config;
   struct {
-    File file;
-    spdlog::memory_buf_t waiting;
-    std::uint64_t waiting_lines = 0;
+    std::shared_ptr<LogFile> file;
+    std::string waiting;
     std::uint64_t dropped = 0;
     bool writing = false;
     bool failing = false;
   } transient;
 
-  void start() { transient.file = open_log(config.file); }
+  void start() { transient.file = std::make_shared<LogFile>(config.file); }
   void resume() { start(); }
   void reconfigure(const LoggerConfig& /*before*/) { start(); }
   void on(molt::ReopenLog /*message*/) { start(); }
@@ -71,7 +58,6 @@ struct Logger : molt::Service {
     const std::string time = fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(milliseconds / 1000), milliseconds % 1000);
     const auto level = molt::Value::of(record.level).as<std::string>();
     const auto out = std::back_inserter(transient.waiting);
-    ++transient.waiting_lines;
     if (config.format == Format::text)
       return static_cast<void>(
           fmt::format_to(out, "{} {:<5} [{}] {}\n", time, level, printable(record.source), printable(record.text)));
@@ -83,17 +69,12 @@ struct Logger : molt::Service {
   }
 
   molt::Task<> write_waiting() {
-    while (transient.waiting.size() != 0) {
-      const std::uint64_t lines = std::exchange(transient.waiting_lines, 0);
-      try {
-        co_await offload([file = transient.file, batch = std::exchange(transient.waiting, spdlog::memory_buf_t())] {
-          write_log(file, batch);
-        });
-        transient.failing = false;
-      } catch (const std::exception& error) {
-        drop(lines);
-        if (!std::exchange(transient.failing, true)) log(molt::Level::error, "cannot write the log: {}", error.what());
-      }
+    while (!transient.waiting.empty()) {
+      const LogFile::Failure failure = co_await offload(
+          [file = transient.file, batch = std::exchange(transient.waiting, {})] { return file->write(batch); });
+      const bool was_failing = std::exchange(transient.failing, failure.lines != 0);
+      if (transient.failing) drop(failure.lines);
+      if (transient.failing && !was_failing) log(molt::Level::error, "cannot write the log: {}", failure.cause);
       if (transient.dropped == 0 || transient.failing) continue;
       append({wall_now(), molt::Level::warn, "logger",
               fmt::format("{} log lines were dropped: the output was blocked or failing",

@@ -2,11 +2,9 @@
 
 #include <strings.h>
 
-#include <filesystem>
-#include <fstream>
-#include <map>
 #include <sstream>
 
+#include "base/files.hpp"
 #include "config/toml.hpp"
 
 namespace molt::tables {
@@ -39,40 +37,43 @@ void write_toml(detail::Writer& out, const toml::node& node) {
 }
 
 /// By table. Hidden files are passed over, since editors leave them beside the real ones.
-std::map<std::string, fs::path> list_tables(const std::string& folder) {
+std::map<std::string, fs::path> list_tables(const std::string& folder, std::vector<std::string>& skipped) {
   std::map<std::string, fs::path> files;
   std::error_code error;
   for (const fs::path& file : fs::directory_iterator(folder, error)) {
-    if (strcasecmp(file.extension().c_str(), ".toml") != 0 || file.filename().string().starts_with('.')) continue;
-    if (const auto [first, added] = files.emplace(file.stem(), file); !added)
+    if (file.filename().string().starts_with('.')) continue;
+    if (strcasecmp(file.extension().c_str(), ".toml") != 0) {
+      skipped.push_back(file);
+    } else if (const auto [first, added] = files.emplace(file.stem(), file); !added) {
       throw std::runtime_error(fmt::format("{} and {} name the same table", first->second.string(), file.string()));
+    }
   }
   if (error) throw std::system_error(error, "cannot list the folder " + folder);
   return files;
 }
 
-toml::table read_table(const fs::path& file) {
-  std::error_code error;
-  const std::uintmax_t size = fs::file_size(file, error);
-  if (error) throw std::system_error(error, "cannot read " + file.string());
-  if (size > largest_file) throw std::runtime_error(file.string() + " is larger than 64 MiB");
-  std::string text(size, '\0');
-  std::ifstream in(file, std::ios::binary);
-  if (!in) throw std::system_error(errno, std::generic_category(), "cannot read " + file.string());
-  if (!in.read(text.data(), std::ssize(text)) || in.peek() != EOF)
-    throw std::runtime_error(file.string() + " changed while it was being read");
-  return host::parse_toml(text, file);
+/// Nothing if the file is blank.
+std::optional<toml::table> read_table(const fs::path& file) {
+  const std::string text = host::read_file(file, largest_file);
+  return host::is_blank(text) ? std::nullopt : std::optional(host::parse_toml(text, file));
 }
 
 }  // namespace
 
 Packed pack_folder(const std::string& folder) try {
-  const std::map<std::string, fs::path> files = list_tables(folder);
+  Packed packed;
+  const std::map<std::string, fs::path> files = list_tables(folder, packed.skipped);
   detail::Writer rows;
   std::vector<std::uint32_t> starts;
   for (const auto& [name, file] : files) {
-    // A toml::table is sorted by key, as the blob must be.
-    for (const auto& [key, value] : read_table(file)) {
+    std::optional<toml::table> table = read_table(file);
+    if (!table) {
+      packed.blank[name] = file;
+      continue;
+    }
+    // A toml::table is sorted by key, as the blob must be. Each row is freed while it is still in the cache.
+    for (auto row = table->begin(); row != table->end(); row = table->erase(row)) {
+      const auto& [key, value] = *row;
       starts.push_back(static_cast<std::uint32_t>(rows.bytes().size()));
       rows.string(name);
       rows.string(key.str());
@@ -84,12 +85,18 @@ Packed pack_folder(const std::string& folder) try {
   const std::uint32_t index_size = (count + 1) * std::uint32_t{sizeof count};
   for (std::uint32_t& start : starts) start += index_size;
   starts.insert(starts.begin(), count);
-  Packed packed{{static_cast<std::uint32_t>(files.size()), count},
-                {reinterpret_cast<const char*>(starts.data()), index_size}};
-  packed.blob += rows.bytes();
+  packed.loaded = {static_cast<std::uint32_t>(files.size()), count};
+  packed.blob.reserve(index_size + rows.bytes().size());
+  packed.blob.append(reinterpret_cast<const char*>(starts.data()), index_size).append(rows.bytes());
   return packed;
 } catch (const std::runtime_error& error) {
   throw Error("bad_table", error.what());
+}
+
+void refuse_emptied_tables(const Packed& packed, const Snapshot& before) {
+  for (const auto& [table, file] : packed.blank) {
+    if (!before.keys(table).empty()) throw Error("bad_table", host::blank_file_cause(file));
+  }
 }
 
 }  // namespace molt::tables

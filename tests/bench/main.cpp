@@ -1,5 +1,6 @@
 // molt-bench: a node on default settings, in this process, running the modules of this folder.
 #include <charconv>
+#include <fstream>
 
 #include "messages.hpp"
 #include "node/node.hpp"

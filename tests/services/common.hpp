@@ -30,8 +30,10 @@ inline double metric_of(TestNode& node, const std::string& name) {
       if (measure.name == name) return measure.value;
     }
   }
-  const auto all = node.node().core().series.all();
-  return all.contains(name) ? all.at(name).values.begin()->second : 0;
+  for (const auto& sample : node.node().core().series.all()) {
+    if (sample.key.name == name) return sample.value;
+  }
+  return 0;
 }
 
 }  // namespace molt::test

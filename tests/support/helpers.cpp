@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <sys/file.h>
 
+#include <fstream>
 #include <thread>
 
 #include "support/support.hpp"

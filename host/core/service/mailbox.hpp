@@ -83,6 +83,10 @@ class Mailbox {
   /// included, and returns the messages behind the batch.
   MessageQueue shut(std::vector<Caller>& callers);
 
+  /// For an unused mailbox whose memory is about to be zeroed, which unlocks it: no sender may be inside then.
+  void lock() noexcept { lock_.lock(); }
+  void unlock() noexcept { lock_.unlock(); }
+
   [[nodiscard]] ServiceId owner() const noexcept { return owner_.get(); }
   [[nodiscard]] std::uint64_t depth() const noexcept;
   [[nodiscard]] std::uint64_t peak() const noexcept { return std::max<std::uint64_t>(peak_.get(), depth()); }

@@ -1,13 +1,16 @@
-#include "net/tls.hpp"
+#include "tls/context.hpp"
 
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <boost/asio/ssl/context.hpp>
 
 #include "base/files.hpp"
 
-namespace molt::host::net {
+namespace molt::host {
 namespace {
+
+namespace asio = boost::asio;
 
 /// `use` gets the file's text.
 template <class Use>
@@ -21,27 +24,27 @@ void load_pem(const std::string& file, std::string_view what, Use use) {
   }
 }
 
-TlsContext make_tls(const NetOptions& options, bool is_server) {
+TlsContext make_tls(const TlsFiles& files, bool is_server) {
   using asio::ssl::context;
   const auto tls = std::make_shared<context>(is_server ? context::tls_server : context::tls_client);
   SSL_CTX_set_min_proto_version(tls->native_handle(), TLS1_2_VERSION);
   SSL_CTX_set_options(tls->native_handle(), SSL_OP_NO_RENEGOTIATION);
   // Otherwise OpenSSL asks at the terminal for an encrypted key's password.
   tls->set_password_callback([](std::size_t /*longest*/, auto /*purpose*/) { return std::string(); });
-  if (!options.certificate.empty()) {
-    load_pem(options.certificate, "a PEM certificate chain", [&](auto pem) { tls->use_certificate_chain(pem); });
-    load_pem(options.key, "the unencrypted PEM key of " + options.certificate, [&](auto pem) {
+  if (!files.certificate.empty()) {
+    load_pem(files.certificate, "a PEM certificate chain", [&](auto pem) { tls->use_certificate_chain(pem); });
+    load_pem(files.key, "the unencrypted PEM key of " + files.certificate, [&](auto pem) {
       tls->use_private_key(pem, context::pem);
       if (SSL_CTX_check_private_key(tls->native_handle()) != 1)
         throw boost::system::system_error(static_cast<int>(ERR_get_error()), asio::error::get_ssl_category());
     });
   }
-  if (!options.ca_file.empty()) {
-    load_pem(options.ca_file, "PEM authorities", [&](auto pem) { tls->add_certificate_authority(pem); });
-  } else if (!is_server && options.verify) {
+  if (!files.ca.empty()) {
+    load_pem(files.ca, "PEM authorities", [&](auto pem) { tls->add_certificate_authority(pem); });
+  } else if (!is_server && files.verify) {
     tls->set_default_verify_paths();
   }
-  if (options.verify && (!is_server || !options.ca_file.empty()))
+  if (files.verify && (!is_server || !files.ca.empty()))
     tls->set_verify_mode(asio::ssl::verify_peer | asio::ssl::verify_fail_if_no_peer_cert);
   // A server that checks its clients cannot resume their sessions without this.
   constexpr std::array<unsigned char, 4> session_context{'m', 'o', 'l', 't'};
@@ -62,18 +65,18 @@ std::string stamp_of(std::initializer_list<std::string> files) {
   return stamp;
 }
 
-TlsContext make_server_tls(const NetOptions& options) {
-  if (options.certificate.empty()) throw std::runtime_error("a TLS listener needs a certificate and a key");
-  return make_tls(options, true);
+TlsContext make_server_tls(const TlsFiles& files) {
+  if (files.certificate.empty()) throw std::runtime_error("a TLS listener needs a certificate and a key");
+  return make_tls(files, true);
 }
 
-TlsContext ClientTls::get(const NetOptions& options) {
+TlsContext ClientTls::get(const TlsFiles& files) {
   constexpr std::size_t most = 64;
-  const std::string key = stamp_of({options.certificate, options.key, options.ca_file}) + (options.verify ? "v" : "");
+  const std::string key = stamp_of({files.certificate, files.key, files.ca}) + (files.verify ? "v" : "");
   const std::lock_guard guard(mutex_);
   if (const auto found = contexts_.find(key); found != contexts_.end()) return found->second;
   if (contexts_.size() == most) contexts_.clear();
-  return contexts_.emplace(key, make_tls(options, false)).first->second;
+  return contexts_.emplace(key, make_tls(files, false)).first->second;
 }
 
-}  // namespace molt::host::net
+}  // namespace molt::host
