@@ -11,8 +11,7 @@ target_compile_definitions(molt_test_support PRIVATE MOLT_BUILD_DIR="${PROJECT_B
 target_link_libraries(molt_test_support PUBLIC molt_host Boost::unit_test_framework)
 
 # A node that is late to stop ends without joining its threads, on purpose. Anywhere else, std::thread would abort.
-set(sanitizer_options "TSAN_OPTIONS=report_thread_leaks=0"
-                      "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt:print_suppressions=0")
+set(sanitizer_options "TSAN_OPTIONS=report_thread_leaks=0")
 
 # One program from the *_test.cpp files of the current folder. Each file holds one Boost.Test suite, named after it,
 # and is one CTest test.

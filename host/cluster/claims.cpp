@@ -32,7 +32,8 @@ Claims::Claims(Router& router, Log& log, const ClusterSettings& settings, Member
       log_(log),
       names_(names),
       length_(settings.name_lease.count() / millisecond * millisecond),
-      store_(settings, membership) {}
+      store_(membership.dialer(), [&membership] { return membership.trouble(); }),
+      loss_guard_(store_, names_bucket(), names, log, length_) {}
 
 void Claims::stop() noexcept {
   {
@@ -93,12 +94,23 @@ void Claims::drop(std::string name, ServiceId service) {
 void Claims::expire_if_due() {
   if (lease_ == 0 || steady_now() < good_until_) return;
   lease_ = 0;
-  if (!held_.empty()) log_(Level::warn, "lost {} cluster-wide names: their lease was not renewed", held_.size());
+  const std::string cause = std::exchange(lapse_cause_, {});
+  if (!held_.empty())
+    log_(Level::warn, "lost {} cluster-wide names: their lease was not renewed: {}", held_.size(),
+         cause.empty() ? "no answer in time" : cause);
   held_.clear();
   for (const auto& [service, name] : std::exchange(held_by_service_, {})) {
     names_.withdraw(name, service);
     router_.post(service, {.type = detail::type_of<NameLost>(), .kind = Kind::notice}, detail::encode(NameLost{name}));
   }
+}
+
+/// With the mutex held.
+void Claims::expire_now(std::string cause) {
+  if (lease_ == 0) return;
+  lapse_cause_ = std::move(cause);
+  good_until_ = 0;
+  expire_if_due();
 }
 
 void Claims::run_clock() {
@@ -148,19 +160,30 @@ void Claims::run_store() {
 void Claims::renew(std::uint64_t lease) try {
   const std::string key = lease_key(router_.node_id(), lease);
   const Nanos began = steady_now();
+  const bool names_are_lost = store_.origin(names_bucket()).id != lease_origin_;
   const KeyStore::Entry entry = store_.get(lease_bucket(length_), key);
-  if (!entry.value.empty() && store_.put(lease_bucket(length_), key, entry.value, entry.revision) == 0) return;
+  if (names_are_lost || entry.value.empty()) {
+    const Lock lock(mutex_);
+    return expire_now(names_are_lost ? "JetStream has lost the names" : "JetStream no longer has it");
+  }
+  if (entry.revision < lease_revision_) throw JetStream::unreachable("it has gone back to an older copy of the lease");
+  const std::uint64_t revision = store_.put(lease_bucket(length_), key, entry.value, entry.revision);
+  if (revision == 0) return;
+  lease_revision_ = revision;
   const Lock lock(mutex_);
   expire_if_due();
-  good_until_ = entry.value.empty() ? 0 : began + (length_ / 4 * 3);
+  good_until_ = began + (length_ / 4 * 3);
   renew_at_ = began + (length_ / 5);
+  lapse_cause_.clear();
   expire_if_due();
 } catch (const Error& error) {
-  log_(Level::debug, "the lease of this node's names was not renewed: {}", error.text());
+  const Lock lock(mutex_);
+  lapse_cause_ = error.text();
 }
 
-std::uint64_t Claims::ensure_lease() {
+std::uint64_t Claims::ensure_lease(std::uint64_t origin) {
   Lock lock(mutex_);
+  if (origin != lease_origin_) expire_now("JetStream has lost the names");
   expire_if_due();
   if (lease_ != 0) return lease_;
   const std::uint64_t lease = ++last_lease_;
@@ -168,7 +191,8 @@ std::uint64_t Claims::ensure_lease() {
   const std::string key = lease_key(router_.node_id(), lease);
   store_.get(lease_bucket(length_), key);  // the bucket is made now, and not on the lease's time
   const Nanos began = steady_now();
-  store_.put(lease_bucket(length_), key, router_.options().node_name, std::nullopt);
+  lease_revision_ = store_.put(lease_bucket(length_), key, router_.options().node_name, std::nullopt);
+  lease_origin_ = origin;
   lock.lock();
   good_until_ = began + (length_ / 4 * 3);
   renew_at_ = began + (length_ / 5);
@@ -179,7 +203,7 @@ std::uint64_t Claims::ensure_lease() {
 void Claims::sweep(const std::string& name) {
   const KeyStore::Entry entry = store_.get(names_bucket(), name);
   if (!entry.value.empty() && detail::decode<NameEntry>(entry.value).holder.raw().node == router_.node_id())
-    store_.erase(names_bucket(), entry.revision);
+    store_.erase(names_bucket(), name, entry.revision);
 }
 
 void Claims::serve(const Wanted& wanted) try {
@@ -194,6 +218,7 @@ bool Claims::is_alive(NodeId node, std::uint64_t lease, Nanos length) {
   const std::string key = lease_key(node, lease);
   for (;;) {
     if (const KeyStore::Entry entry = store_.get(bucket, key); entry.revision != 0) return !entry.value.empty();
+    if (store_.age(bucket) < length) return true;
     if (store_.put(bucket, key, {}, 0) != 0) return false;
   }
 }
@@ -211,15 +236,19 @@ void Claims::take(const Wanted& wanted) {
     const KeyStore::Entry entry = store_.get(names_bucket(), wanted.name);
     if (!entry.value.empty()) {
       const auto other = detail::decode<NameEntry>(entry.value);
+      loss_guard_.note_holder(entry.revision, other.lease_ms * millisecond);
       const NodeId node = other.holder.raw().node;
       if (node != router_.node_id() && is_alive(node, other.lease, other.lease_ms * millisecond))
         return router_.reply(wanted.caller, detail::encode(Claim{other.holder, entry.revision}), {});
     }
-    const NameEntry own{Address(wanted.caller.address), ensure_lease(),
+    const LossGuard::Before before = loss_guard_.before_write();
+    const NameEntry own{Address(wanted.caller.address), ensure_lease(before.origin),
                         static_cast<std::uint32_t>(length_ / millisecond)};
     try {
-      if (const std::uint64_t revision = store_.put(names_bucket(), wanted.name, detail::encode(own), entry.revision))
-        return win(wanted, own.lease, revision);
+      const std::uint64_t revision = store_.put(names_bucket(), wanted.name, detail::encode(own), entry.revision);
+      if (revision == 0) continue;
+      loss_guard_.after_write(before, revision);
+      return win(wanted, own.lease, revision);
     } catch (const Error&) {
       // The write may have happened, or may yet, if a frozen server has it.
       const Lock lock(mutex_);

@@ -6,12 +6,16 @@
 // place: that write is ordered against any renewal, so the two cannot both succeed. A node counts its lease as lost
 // three quarters of name_lease after it began its last successful renewal, and so before the server does.
 //
+// The server may lose either bucket. So a renewal counts only if the names' bucket is still the one that the lease
+// began with, and a lease that is missing from a bucket younger than name_lease counts as alive. LossGuard has the
+// rest.
+//
 // One thread talks to JetStream, and renews ahead of any other work. That may block, so a second thread watches the
 // clock. The mutex is taken before the links', and is never held while JetStream is asked.
 #pragma once
 
-#include "cluster/global_names.hpp"
-#include "cluster/key_store.hpp"
+#include "cluster/loss_guard.hpp"
+#include "cluster/membership.hpp"
 
 namespace molt::host::cluster {
 
@@ -49,10 +53,11 @@ class Claims {
   void take(const Wanted& wanted);
   void win(const Wanted& wanted, std::uint64_t lease, std::uint64_t revision);
   bool is_alive(NodeId node, std::uint64_t lease, Nanos length);
-  std::uint64_t ensure_lease();
+  std::uint64_t ensure_lease(std::uint64_t origin);
   void renew(std::uint64_t lease);
   void sweep(const std::string& name);
   void expire_if_due();
+  void expire_now(std::string cause);
   void drop(std::string name, ServiceId service);
 
   Router& router_;
@@ -60,6 +65,10 @@ class Claims {
   GlobalNames& names_;
   const Nanos length_;
   KeyStore store_;
+  LossGuard loss_guard_;
+  /// For the thread that talks to JetStream: the names' bucket when the lease began, and the lease's latest write.
+  std::uint64_t lease_origin_ = 0;
+  std::uint64_t lease_revision_ = 0;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -73,6 +82,8 @@ class Claims {
   std::uint64_t last_lease_ = 0;
   Nanos renew_at_ = 0;
   Nanos good_until_ = 0;
+  /// Why the latest renewal failed.
+  std::string lapse_cause_;
   bool stopping_ = false;
   std::jthread store_thread_;
   std::jthread clock_thread_;

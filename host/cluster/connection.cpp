@@ -1,155 +1,152 @@
 #include "cluster/connection.hpp"
 
-#include <nats/nats.h>
+#include <charconv>
 
-#include <mutex>
-
-#include "base/files.hpp"
+#include "cluster/wire.hpp"
 
 namespace molt::host::cluster {
 namespace {
 
-/// Far more than the windows of the links let in. Past it libnats drops packets, which shows as a gap.
-constexpr int most_pending_bytes = 256 << 20;
+/// Twice a server's highest max_payload, since JetStream gives a value back in base64.
+constexpr std::size_t largest_message = std::size_t{128} << 20U;
 
-void require_nats(natsStatus status, std::string_view doing) {
-  if (status != NATS_OK) throw std::runtime_error(fmt::format("{}: {}", doing, nats_cause(status)));
+[[noreturn]] void throw_malformed() { throw std::runtime_error("the server has sent a malformed message"); }
+
+std::string_view take_first_word(std::string_view& line) {
+  const std::size_t space = line.find(' ');
+  const std::string_view word = line.substr(0, space);
+  line.remove_prefix(std::min(line.find_first_not_of(' ', space), line.size()));
+  return word;
 }
 
-void set_security(natsOptions* options, const ClusterSettings& settings) {
-  if (!settings.user.empty())
-    require_nats(natsOptions_SetUserInfo(options, settings.user.c_str(), settings.password.c_str()), "cluster.user");
-  if (!settings.token.empty()) require_nats(natsOptions_SetToken(options, settings.token.c_str()), "cluster.token");
-  if (!settings.credentials.empty()) {
-    read_file(settings.credentials, 1U << 20U);  // libnats only looks when it connects
-    require_nats(natsOptions_SetUserCredentialsFromFiles(options, settings.credentials.c_str(), nullptr),
-                 "cluster.credentials");
-  }
-  // libnats pays no heed to the scheme, and would talk in the clear to a tls:// server that lets it.
-  if (settings.tls || !settings.ca.empty() || !settings.key.empty() ||
-      std::ranges::any_of(settings.servers, [](const std::string& url) { return url.starts_with("tls://"); }))
-    require_nats(natsOptions_SetSecure(options, true), "cluster.tls");
-  if (!settings.ca.empty())
-    require_nats(natsOptions_LoadCATrustedCertificates(options, settings.ca.c_str()), "cluster.ca");
-  if (!settings.key.empty()) {
-    require_nats(natsOptions_LoadCertificatesChain(options, settings.certificate.c_str(), settings.key.c_str()),
-                 "cluster.certificate");
-  }
+std::string_view take_last_word(std::string_view& line) {
+  const std::string_view word = line.substr(line.rfind(' ') + 1);
+  line.remove_suffix(std::min(word.size() + 1, line.size()));
+  return word;
+}
+
+std::size_t number_in(std::string_view word) {
+  std::size_t number = 0;
+  if (std::from_chars(word.data(), word.data() + word.size(), number).ec != std::errc()) throw_malformed();
+  return number;
 }
 
 }  // namespace
 
-std::string nats_cause(int status) {
-  natsStatus last = NATS_OK;
-  const char* text = nats_GetLastError(&last);
-  if (text == nullptr || *text == 0 || static_cast<int>(last) != status)
-    return natsStatus_GetText(static_cast<natsStatus>(status));
-  const std::string_view cause = text;
-  const std::size_t place = cause.starts_with('(') ? cause.find("): ") : std::string_view::npos;  // "(file.c:12): "
-  return std::string(place != std::string_view::npos ? cause.substr(place + 3) : cause);
-}
+// The timeout is no shorter, or callers would be told `unreachable` while a frozen server can still thaw and deliver
+// their calls.
+Connection::Connection(Dialer& dialer)
+    : dialed_(dialer.dial()),
+      write_timeout_(dialer.settings().node_timeout.count()),
+      reader_([this] { read_until_closed(); }) {}
 
-/// Shared with the subscription's thread, which may outlive the connection.
-struct Connection::Subscriber {
-  std::mutex mutex;
-  std::function<void(const Message&)> on_message;
-  std::function<void()> on_closed;
-  natsSubscription* subscription = nullptr;
-};
-
-Connection::Options Connection::options(const ClusterSettings& settings, const std::string& node_name) {
-  natsOptions* raw = nullptr;
-  require_nats(natsOptions_Create(&raw), "cannot start libnats");
-  Options options(raw, natsOptions_Destroy);
-  std::vector<const char*> servers;
-  for (const std::string& server : settings.servers) servers.push_back(server.c_str());
-  const std::int64_t patience = std::chrono::ceil<std::chrono::milliseconds>(settings.node_timeout).count();
-  require_nats(natsOptions_SetServers(raw, servers.data(), static_cast<int>(servers.size())), "cluster.servers");
-  natsOptions_SetName(raw, fmt::format("molt {} {}", settings.name, node_name).c_str());
-  natsOptions_SetAllowReconnect(raw, false);
-  natsOptions_SetIgnoreDiscoveredServers(raw, true);
-  natsOptions_SetSendAsap(raw, true);  // its own flusher waits a millisecond, and the links batch already
-  natsOptions_SetTimeout(raw, std::min<std::int64_t>(patience / 2, 5000));
-  // No sooner, or callers would be told `unreachable` while a frozen server can still thaw and deliver their calls.
-  natsOptions_SetWriteDeadline(raw, patience);
-  set_security(raw, settings);
-  return options;
-}
-
-Connection::Connection(const Options& options) {
-  require_nats(natsConnection_Connect(&raw_, options.get()), "cannot connect to NATS");
-}
-
-Connection::~Connection() {
-  close();
-  natsConnection_Destroy(raw_);
-}
-
-void Connection::subscribe(const std::string& subject, std::function<void(const Message&)> on_message,
-                           std::function<void()> on_closed) {
-  using Share = std::shared_ptr<Subscriber>;
-  const auto deliver = [](natsConnection*, natsSubscription*, natsMsg* message, void* share) {
-    const std::unique_ptr<natsMsg, void (*)(natsMsg*)> owned(message, natsMsg_Destroy);
-    Subscriber& subscriber = **static_cast<Share*>(share);
-    const std::lock_guard guard(subscriber.mutex);
-    if (!subscriber.on_message) return;
-    const auto size = static_cast<std::size_t>(natsMsg_GetDataLength(message));
-    subscriber.on_message(
-        {natsMsg_GetSubject(message), {natsMsg_GetData(message), size}, natsMsg_IsNoResponders(message)});
-  };
-  const auto complete = [](void* share) {
-    const std::unique_ptr<Share> last(static_cast<Share*>(share));
-    const std::lock_guard guard((*last)->mutex);
-    if ((*last)->on_closed) (*last)->on_closed();
-  };
-
-  const Share subscriber = subscribers_.emplace_back(std::make_shared<Subscriber>());
-  {
-    const std::lock_guard guard(subscriber->mutex);
-    subscriber->on_message = std::move(on_message);
-    subscriber->on_closed = std::move(on_closed);
-  }
-  auto share = std::make_unique<Share>(subscriber);
-  require_nats(natsConnection_Subscribe(&subscriber->subscription, raw_, subject.c_str(), deliver, share.get()),
-               "cannot subscribe");
-  // If the connection has closed in between, nothing says when the thread is done with its share, so that stays.
-  require_nats(natsSubscription_SetOnCompleteCB(subscriber->subscription, complete, share.release()),
-               "cannot subscribe");
-  natsSubscription_SetPendingLimits(subscriber->subscription, 1 << 20, most_pending_bytes);
-}
-
-void Connection::publish(const std::string& subject, std::string_view data, const char* bounce) {
-  // A failure needs no report: the connection closes, or else the receiver finds the gap.
-  const auto size = static_cast<int>(data.size());
-  if (bounce != nullptr) {
-    natsConnection_PublishRequest(raw_, subject.c_str(), bounce, data.data(), size);
-  } else {
-    natsConnection_Publish(raw_, subject.c_str(), data.data(), size);
+void Connection::write(std::initializer_list<std::string_view> parts) {
+  const std::lock_guard guard(write_mutex_);
+  if (closed_) return;
+  output_.clear();
+  for (const std::string_view part : parts) output_ += part;
+  try {
+    dialed_.socket->write(output_, steady_now() + write_timeout_);
+  } catch (const std::runtime_error& error) {
+    end(error.what());  // under the mutex, so that nothing follows half a message
   }
 }
 
-void Connection::flush() { natsConnection_FlushTimeout(raw_, 500); }
+void Connection::subscribe(std::string_view subject, std::function<void(const Message&)> on_message,
+                           std::function<void()> on_trouble) {
+  std::unique_lock lock(mutex_);
+  const std::string id = std::to_string(subscribers_.size());
+  subscribers_.push_back({std::move(on_message), std::move(on_trouble)});
+  lock.unlock();
+  write({"SUB ", subject, " ", id, "\r\n"});
+}
+
+void Connection::publish(std::string_view subject, std::string_view data, std::string_view reply,
+                         std::string_view headers) {
+  const std::string_view gap = reply.empty() ? "" : " ";
+  if (headers.empty())
+    return write({"PUB ", subject, gap, reply, " ", std::to_string(data.size()), "\r\n", data, "\r\n"});
+  const std::string block = fmt::format("NATS/1.0\r\n{}\r\n", headers);
+  const std::string sizes = fmt::format(" {} {}\r\n", block.size(), block.size() + data.size());
+  write({"HPUB ", subject, gap, reply, sizes, block, data, "\r\n"});
+}
+
+void Connection::flush() {
+  std::unique_lock lock(mutex_);
+  const std::uint64_t before = pongs_;
+  lock.unlock();
+  write({"PING\r\n"});
+  lock.lock();
+  ponged_.wait_for(lock, std::chrono::milliseconds(500), [&] { return pongs_ > before || closed_; });
+}
 
 void Connection::close() {
-  for (const std::shared_ptr<Subscriber>& subscriber : subscribers_) {
-    const std::lock_guard guard(subscriber->mutex);
-    subscriber->on_message = nullptr;
-    subscriber->on_closed = nullptr;
-  }
-  natsConnection_Close(raw_);
-  for (const std::shared_ptr<Subscriber>& subscriber : subscribers_) natsSubscription_Destroy(subscriber->subscription);
-  subscribers_.clear();
+  end({});
+  reader_ = {};
 }
 
-bool Connection::closed() const { return natsConnection_IsClosed(raw_); }
+void Connection::end(std::string_view cause) {
+  const std::lock_guard guard(mutex_);
+  if (closed_) return;
+  if (trouble_.empty()) trouble_ = cause;
+  closed_ = true;
+  dialed_.socket->shut_down();
+  ponged_.notify_all();
+}
 
-std::size_t Connection::max_payload() const { return static_cast<std::size_t>(natsConnection_GetMaxPayload(raw_)); }
+std::string Connection::trouble() const {
+  const std::lock_guard guard(mutex_);
+  return trouble_;
+}
 
-std::string Connection::server() const {
-  std::array<char, 1024> buffer{};
-  natsConnection_GetConnectedUrl(raw_, buffer.data(), buffer.size());
-  const std::string_view url = buffer.data();
-  return std::string(url.substr(url.find_last_of("@/") + 1));
+const Connection::Subscriber* Connection::subscriber(std::size_t index) const {
+  const std::lock_guard guard(mutex_);
+  return index < subscribers_.size() ? &subscribers_[index] : nullptr;
+}
+
+void Connection::tell_of_trouble() {
+  for (std::size_t index = 0; const Subscriber* each = subscriber(index); ++index) {
+    if (each->on_trouble) each->on_trouble();
+  }
+}
+
+void Connection::read_until_closed() {
+  pthread_setname_np(pthread_self(), "molt-nats");
+  try {
+    for (std::string line; !closed_;) {
+      line = dialed_.socket->read_line(never);
+      if (line.starts_with("MSG ") || line.starts_with("HMSG ")) {
+        read_message(line);
+      } else if (line == "PING") {
+        write({"PONG\r\n"});
+      } else if (line == "PONG") {
+        const std::lock_guard guard(mutex_);
+        ++pongs_;
+        ponged_.notify_all();
+      } else if (const std::optional<std::string> complaint = complaint_in(line)) {
+        {
+          const std::lock_guard guard(mutex_);
+          trouble_ = "the server says: " + *complaint;
+        }
+        tell_of_trouble();
+      }
+    }
+  } catch (const std::exception& error) {
+    end(error.what());
+  }
+  tell_of_trouble();
+}
+
+/// "MSG subject id [reply] size", or "HMSG subject id [reply] header-size size"
+void Connection::read_message(std::string_view line) {
+  const bool has_headers = take_first_word(line) == "HMSG";
+  const std::string_view subject = take_first_word(line);
+  const Subscriber* receiver = subscriber(number_in(take_first_word(line)));
+  const std::size_t size = number_in(take_last_word(line));
+  const std::size_t header_size = has_headers ? number_in(take_last_word(line)) : 0;
+  if (receiver == nullptr || size > largest_message || header_size > size) throw_malformed();
+  const std::string_view bytes = dialed_.socket->read_exactly(size + 2, never).substr(0, size);
+  receiver->on_message({subject, bytes.substr(header_size), header_size == size && bytes.starts_with("NATS/1.0 503")});
 }
 
 }  // namespace molt::host::cluster

@@ -8,12 +8,23 @@
 
 namespace molt::host::cluster {
 
+/// The lowest and the highest of some holders' revisions.
+struct Revisions {
+  std::uint64_t lowest = UINT64_MAX;
+  std::uint64_t highest = 0;
+
+  void add(std::uint64_t revision) noexcept {
+    if (revision != 0) *this = {std::min(lowest, revision), std::max(highest, revision)};
+  }
+};
+
 /// Who answers to each `name@*`, as far as this node has heard. Not thread-safe.
 class Directory {
  public:
   /// `revision` is 0 for a member of a group, and for the holder of a name is higher than any earlier holder's.
   void add(std::string_view name, Address service, std::uint64_t revision) {
     remove(name, service);
+    ever_listed_.add(revision);
     by_service_[{service, std::string(name)}] = revision;
     names_[std::string(name)].offers.insert({revision, service});
   }
@@ -69,6 +80,7 @@ class Directory {
   }
 
   [[nodiscard]] std::size_t size() const noexcept { return by_service_.size(); }
+  [[nodiscard]] Revisions ever_listed() const noexcept { return ever_listed_; }
 
  private:
   struct Entry {
@@ -78,6 +90,7 @@ class Directory {
 
   StringMap<Entry> names_;
   std::map<std::pair<Address, std::string>, std::uint64_t> by_service_;
+  Revisions ever_listed_;
 };
 
 }  // namespace molt::host::cluster

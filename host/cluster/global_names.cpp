@@ -29,6 +29,11 @@ std::vector<Address> GlobalNames::all_named(std::string_view name) {
   return directory_.all(name);
 }
 
+Revisions GlobalNames::revisions() {
+  const Links::Guard guard(links_);
+  return directory_.ever_listed();
+}
+
 Destination GlobalNames::find(const molt_target& target) {
   const Links::Guard guard(links_);
   Destination found;

@@ -1,18 +1,12 @@
 #pragma once
 
-#include <set>
+#include <map>
 
-#include "cluster/membership.hpp"
-
-struct __jsCtx;
+#include "cluster/jetstream.hpp"
 
 namespace molt::host::cluster {
 
-/// JetStream's key-value buckets, for one thread. It has a connection of its own, so that a large value on its way to
-/// a frozen server holds up no link.
-///
-/// libnats's kvStore is not used: it reads from any replica, however stale, hides why a write failed, and leaves a
-/// marker for ever where a key was deleted.
+/// JetStream's key-value buckets, for one thread. Each is a stream that keeps the last message of each subject.
 class KeyStore {
  public:
   /// It is made when it is first needed.
@@ -20,6 +14,8 @@ class KeyStore {
     std::string kind;
     /// How long an entry lasts, or 0 for ever.
     Nanos lifetime = 0;
+    /// It is given a size limit below the server's, so that it cannot take the room that other buckets need.
+    bool leaves_room = false;
   };
 
   struct Entry {
@@ -29,38 +25,78 @@ class KeyStore {
     std::uint64_t revision = 0;
   };
 
-  KeyStore(const ClusterSettings& settings, Membership& membership) : settings_(settings), membership_(membership) {}
+  /// Tells a bucket from an earlier one of its name, which the server has lost.
+  struct Origin {
+    std::uint64_t id = 0;
+    /// A revision below this is an earlier bucket's. 0 if that cannot be told.
+    std::uint64_t first_revision = 0;
+  };
+
+  /// `trouble` says why this node is not in the cluster, or nothing. A deleted key's marker stays for
+  /// `marker_lifetime`, by when the server has synced its files.
+  KeyStore(Dialer& dialer, std::function<std::string()> trouble, Nanos marker_lifetime = nanos(std::chrono::minutes(5)))
+      : settings_(dialer.settings()),
+        trouble_(std::move(trouble)),
+        marker_lifetime_(marker_lifetime),
+        jetstream_(dialer) {}
 
   /// For the calls that follow. They throw `unreachable` when they have no answer by then, or in node_timeout;
   /// a write may have happened all the same.
   void set_deadline(Nanos deadline) noexcept { deadline_ = deadline; }
 
+  /// A server that is cut off from the bucket's other replicas may answer with an old entry.
   Entry get(const Bucket& bucket, std::string_view key);
+  /// The same, but such a server makes it fail.
+  Entry get_latest(const Bucket& bucket, std::string_view key);
   /// The new revision, or 0 if the key's was not the expected one.
   std::uint64_t put(const Bucket& bucket, std::string_view key, std::string_view value,
                     std::optional<std::uint64_t> expected);
-  /// Removes an entry, unless it has been replaced.
-  void erase(const Bucket& bucket, std::uint64_t revision);
+  /// Does nothing if the key's revision is not the expected one.
+  void erase(const Bucket& bucket, std::string_view key, std::optional<std::uint64_t> expected);
+
+  /// Asked of an empty bucket, it has the revisions start at the time when that was made, in microseconds. So they are
+  /// above those of any bucket before it.
+  Origin origin(const Bucket& bucket);
+  /// How long ago it was made, by the server's clock.
+  Nanos age(const Bucket& bucket);
 
  private:
-  /// A natsStatus, and JetStream's own code.
-  struct Outcome {
-    int status = 0;
-    int code = 0;
+  using Outcome = JetStream::Outcome;
+
+  struct Marker {
+    Bucket bucket;
+    std::string subject;
+    std::uint64_t revision = 0;
+    Nanos written = 0;
   };
 
-  Outcome ask(const Bucket& bucket, const std::function<Outcome(__jsCtx*)>& request);
-  void connect();
-  Outcome prepare(const Bucket& bucket, __jsCtx* context);
-  Outcome create(const Bucket& bucket, __jsCtx* context) const;
+  Entry read(const Bucket& bucket, const std::string& subject);
+  Json write(const Bucket& bucket, const std::string& subject, std::string_view value,
+             std::optional<std::uint64_t> expected);
+  /// A request to the stream's API, such as "INFO".
+  Json manage(const Bucket& bucket, std::string_view verb, const Json& body);
+  void remove_old_markers();
+
+  Json ask(const Bucket& bucket, const std::string& subject, std::string_view body, std::string_view headers = {});
+  Json prepare(const Bucket& bucket, Nanos deadline);
+  void limit_size(const Bucket& bucket, const Json& info, Nanos deadline);
+  /// Passes an answer on if it is a success or `tolerated`, and otherwise throws `refused`.
+  Json checked(const Bucket& bucket, Json answer, Outcome tolerated = Outcome::done) const;
+
   [[nodiscard]] std::string name_of(const Bucket& bucket) const;
+  [[nodiscard]] std::string api_subject(const Bucket& bucket, std::string_view verb) const;
   [[nodiscard]] std::string subject_of(const Bucket& bucket, std::string_view key) const;
+  /// For the bucket's own entries, and for the digests of long keys: no plain key begins with '/'.
+  [[nodiscard]] std::string own_subject(const Bucket& bucket, std::string_view name) const;
 
   const ClusterSettings& settings_;
-  Membership& membership_;
-  std::unique_ptr<Connection> connection_;
-  /// The kinds of bucket that have answered on this connection.
-  std::set<std::string> ready_;
+  const std::function<std::string()> trouble_;
+  const Nanos marker_lifetime_;
+  JetStream jetstream_;
+  /// The kinds of bucket that have answered on this connection, and how many replicas each has.
+  std::map<std::string, std::uint64_t> replicas_;
+  /// Oldest first.
+  std::deque<Marker> markers_;
   Nanos deadline_ = 0;
 };
 

@@ -91,7 +91,7 @@ void Links::write_next(std::unique_lock<std::mutex>& lock) {
   std::shared_ptr<Connection> connection = connection_;
   writing_ = true;
   lock.unlock();
-  connection->publish(subjects->packets, packet, subjects->bounce.c_str());
+  connection->publish(subjects->packets, packet, subjects->bounce);
   connection.reset();
   ++traffic_.packets_sent;
   lock.lock();

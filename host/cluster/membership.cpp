@@ -26,6 +26,7 @@ Membership::Membership(const CoreOptions& node, Log& log, const ClusterSettings&
       links_(links),
       heartbeat_(std::min(settings.node_timeout.count() / 10, nanos(std::chrono::milliseconds(500)))),
       lease_length_(settings.node_timeout.count() - heartbeat_),
+      dialer_(settings, node.node_name),
       own_{.version = wire_version, .node = node.node_id, .name = node.node_name, .rank = newcomer} {}
 
 void Membership::stop() {
@@ -38,7 +39,6 @@ void Membership::stop() {
 }
 
 void Membership::start() {
-  options_ = Connection::options(settings_, own_.name);
   thread_ = std::jthread([this] { run(); });
   std::unique_lock lock(mutex_);
   // A server that never finishes its handshake must not keep local services from starting.
@@ -74,7 +74,7 @@ void Membership::run() {
     std::shared_ptr<Connection> connection;
     std::string why;
     try {
-      connection = std::make_shared<Connection>(options_);
+      connection = std::make_shared<Connection>(dialer_);
       ++traffic_.connections;
       why = stay_connected(connection);
     } catch (const std::exception& error) {
@@ -94,7 +94,7 @@ void Membership::run() {
 
 std::string Membership::stay_connected(const std::shared_ptr<Connection>& connection) {
   const std::string subject = hello_subject(settings_.name);
-  const std::string server = connection->server();
+  const std::string& server = connection->server();
   {
     const std::lock_guard guard(mutex_);
     links_.lease = steady_now() + lease_length_;
@@ -108,10 +108,13 @@ std::string Membership::stay_connected(const std::shared_ptr<Connection>& connec
   connection->subscribe(
       subject, [this](const Connection::Message& message) { hear(message.data); }, [this] { wake(); });
 
-  for (;;) {
-    if (connection->closed()) return fmt::format("the connection to {} has closed", server);
+  for (bool has_warned = false;;) {
+    if (connection->closed()) return fmt::format("the connection to {} has closed: {}", server, connection->trouble());
+    const std::string complaint = connection->trouble();
     std::unique_lock lock(mutex_);
     if (stopping_) break;
+    if (!complaint.empty() && !joined_) return fmt::format("at {}, {}", server, complaint);
+    if (!complaint.empty() && !std::exchange(has_warned, true)) log_(Level::warn, "at {}, {}", server, complaint);
     const Nanos now = steady_now();
     if (now > links_.lease) {
       // The leases of the server's other nodes may last one heartbeat more, and no caller is told before they end.

@@ -5,7 +5,7 @@
 // sent, and so extends its lease; the lease ends a heartbeat before they would give it up. A lease that has run out,
 // because the server or this process was frozen, is never extended: the node loses its links and connects afresh.
 //
-// One thread does all this. The subscription's thread only notes what it hears, under the mutex, and wakes it.
+// One thread does all this. The connection's thread only notes what it hears, under the mutex, and wakes it.
 #pragma once
 
 #include "cluster/links.hpp"
@@ -24,8 +24,8 @@ class Membership {
   /// Leaves the cluster.
   void stop();
 
-  /// For more connections to the same servers, once this node has been a member.
-  [[nodiscard]] const Connection::Options& options() const noexcept { return options_; }
+  /// For more connections to the same servers.
+  [[nodiscard]] Dialer& dialer() noexcept { return dialer_; }
   /// Why this node is not a member, or nothing.
   [[nodiscard]] std::string trouble();
 
@@ -48,7 +48,7 @@ class Membership {
   Links& links_;
   const Nanos heartbeat_;
   const Nanos lease_length_;
-  Connection::Options options_;
+  Dialer dialer_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

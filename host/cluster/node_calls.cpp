@@ -38,9 +38,13 @@ void NodeCalls::stop() {
   slow_.stop();
 }
 
-std::string NodeCalls::answer(std::uint64_t type, std::string_view payload) const {
+std::string NodeCalls::answer(std::uint64_t type, std::string_view payload) {
   if (type == detail::type_of<NodeStatus>()) return detail::encode(status());
   if (type == detail::type_of<NodeEncode>()) return detail::encode(encode(detail::decode<NodeEncode>(payload)));
+  if (type == detail::type_of<NodePage>()) {
+    const auto wanted = detail::decode<NodePage>(payload);
+    return detail::encode(Bytes(long_outcomes_.page(wanted.pages, wanted.offset, wanted.page_size)));
+  }
   if (type != detail::type_of<NodeCommand>() && type != detail::type_of<NodeDigest>())
     throw detail::make_error(MOLT_NO_SERVICE, "that address is a node's, and not a service's");
   if (!settings_.remote_admin) {
@@ -50,8 +54,14 @@ std::string NodeCalls::answer(std::uint64_t type, std::string_view payload) cons
                     router_.options().node_name));
   }
   if (type == detail::type_of<NodeDigest>()) return detail::encode(digest(detail::decode<NodeDigest>(payload).module));
-  const auto command = detail::decode<NodeCommand>(payload);
-  return detail::encode(dump_json(commands_.respond(command.words, command.client.substr(0, 200))));
+  return detail::encode(run(detail::decode<NodeCommand>(payload)));
+}
+
+std::string NodeCalls::run(const NodeCommand& command) {
+  std::string outcome = dump_json(commands_.respond(command.words, command.client.substr(0, 200)));
+  const std::size_t size = outcome.size();
+  if (command.page_size == 0 || size <= command.page_size) return outcome;
+  return dump_json({{"pages", long_outcomes_.keep(std::move(outcome))}, {"size", size}});
 }
 
 NodeReport NodeCalls::status() const {

@@ -5,7 +5,7 @@
 
 #include "admin/commands.hpp"
 #include "base/thread_pool.hpp"
-#include "cluster/wire.hpp"
+#include "cluster/long_outcomes.hpp"
 #include "config/cluster_settings.hpp"
 #include "core/router.hpp"
 #include "loader/loader.hpp"
@@ -49,13 +49,24 @@ struct NodeDigest {
 };
 MOLT_MESSAGE(NodeDigest, module)
 
-/// Replies with the outcome as the admin's protocol has it. Needs remote_admin.
+/// Replies with the outcome as the admin's protocol has it. For one that is longer than a page, it replies
+/// {"pages": ID, "size": BYTES} instead. Needs remote_admin.
 struct NodeCommand {
   std::vector<std::string> words;
   std::string client;
+  /// 0 from a node that fetches no pages.
+  std::uint64_t page_size = 0;
   using Reply = std::string;
 };
-MOLT_MESSAGE(NodeCommand, words, client)
+MOLT_MESSAGE(NodeCommand, words, client, page_size)
+
+struct NodePage {
+  std::uint64_t pages = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t page_size = 0;
+  using Reply = Bytes;
+};
+MOLT_MESSAGE(NodePage, pages, offset, page_size)
 
 /// Answers those calls, away from the links' thread. Commands may take long, so they have threads of their own.
 class NodeCalls {
@@ -80,7 +91,8 @@ class NodeCalls {
   [[nodiscard]] std::string digest(std::string_view module) const;
 
  private:
-  [[nodiscard]] std::string answer(std::uint64_t type, std::string_view payload) const;
+  std::string answer(std::uint64_t type, std::string_view payload);
+  std::string run(const NodeCommand& command);
   [[nodiscard]] Encoded encode(const NodeEncode& wanted) const;
 
   Router& router_;
@@ -89,12 +101,13 @@ class NodeCalls {
   const Commands& commands_;
   const ClusterSettings& settings_;
   const Traffic& traffic_;
+  LongOutcomes long_outcomes_;
   std::mutex mutex_;
   std::condition_variable finished_;
   std::size_t unfinished_ = 0;
   bool closed_ = false;
   ThreadPool quick_{"molt-status", 1, 256};
-  ThreadPool slow_{"molt-remote", 8, 64};
+  ThreadPool slow_{"molt-remote", 256, 64};
 };
 
 }  // namespace molt::host::cluster

@@ -1,5 +1,6 @@
 #include "cluster/remote_admin.hpp"
 
+#include "admin/standard_commands.hpp"
 #include "schema/json.hpp"
 #include "schema/words.hpp"
 
@@ -7,6 +8,8 @@ namespace molt::host::cluster {
 namespace {
 
 constexpr Nanos status_timeout = nanos(std::chrono::seconds(1));
+/// Services' messages share the link, and wait behind a page.
+constexpr std::size_t largest_page = std::size_t{256} << 10U;
 
 Command nodes_command(std::function<Json(const Request&)> run) {
   return {"nodes", "List the cluster's nodes, with their health and builds", std::move(run)};
@@ -63,20 +66,33 @@ void RemoteAdmin::add_refusals(Commands& commands) {
   commands.add(on_command(refuse));
 }
 
-std::string RemoteAdmin::await(NodeId node, std::uint64_t type, std::string_view payload, Nanos timeout) {
+std::string RemoteAdmin::await(NodeId node, std::uint64_t type, std::string_view payload, Nanos timeout,
+                               const std::stop_token& client_gone) {
   HostCalls::Call pending(router_.host_calls());
   router_.call({{node, 0}, {}}, type, payload, pending.caller());
   for (const Nanos deadline = later(steady_now(), timeout); steady_now() < deadline;) {
     if (pending.wait_for(std::min(deadline - steady_now(), nanos(std::chrono::milliseconds(20))))) break;
     if (stopping_) throw detail::make_error(MOLT_UNREACHABLE, "this node is stopping, and will not hear the outcome");
+    if (client_gone.stop_requested()) throw detail::make_error(MOLT_REFUSED, "the client has gone");
   }
   return pending.get().value();
 }
 
-Json RemoteAdmin::command_at(NodeId node, Words words, const Request& request) {
+Json RemoteAdmin::command_at(NodeId node, Words words, const Request& request, const std::stop_token& client_gone) {
   const std::string client = fmt::format("{} on node {}", request.client, router_.options().node_name);
-  const Json outcome = parse_json(ask(node, NodeCommand{std::move(words), client}, never), 8);
-  if (outcome.at("ok") == true) return outcome.at("result");
+  const std::uint64_t page_size = [&] {
+    constexpr std::size_t room_for_length = 8;
+    const Links::Guard guard(links_);
+    return std::min(links_.room() - room_for_length, largest_page);
+  }();
+  Json outcome = parse_json(ask(node, NodeCommand{std::move(words), client, page_size}, never, client_gone), 8);
+  if (outcome.contains("pages")) {
+    std::string text;
+    while (text.size() < outcome.at("size"))
+      text += ask(node, NodePage{outcome["pages"], text.size(), page_size}, router_.options().call_timeout);
+    outcome = parse_json(text, 8);
+  }
+  if (outcome.at("ok") == true) return std::move(outcome.at("result"));
   if (outcome.contains("result")) throw PartialFailure(outcome.value("error", ""), outcome["result"]);
   throw Error(outcome.value("code", ""), outcome.value("error", ""));
 }
@@ -112,10 +128,11 @@ Json RemoteAdmin::nodes() {
 Json RemoteAdmin::on_node(const Request& request) {
   const std::string name = request.get("NODE");
   const Words words = request.all("COMMAND");
-  if (name == router_.options().node_name) return commands_.run(words, request.client, request.progress);
+  if (name == router_.options().node_name)
+    return commands_.run(words, request.client, request.progress, request.client_gone);
   Words known;
   for (const auto& [member, node] : links_.members()) {
-    if (node != 0 && member == name) return command_at(node, words, request);
+    if (node != 0 && member == name) return command_at(node, words, request, request.client_gone);
     if (node != 0) known.push_back(member);
   }
   const std::string trouble = membership_.trouble();
@@ -137,7 +154,7 @@ Json RemoteAdmin::on_service(const Request& request, const Run& locally) {
   if (found.address.node == router_.node_id()) return locally(there);
   if (request.has("MESSAGE")) return send_far(request, found.address.node, service);
   *std::find(there.words.begin() + 1, there.words.end(), word) = service;
-  return command_at(found.address.node, there.words, request);
+  return command_at(found.address.node, there.words, request, request.client_gone);
 }
 
 /// Any node may send any service a message, so this needs no remote_admin.
@@ -149,7 +166,7 @@ Json RemoteAdmin::send_far(const Request& request, NodeId node, const std::strin
   const molt_target target{encoded.service.raw(), {}};
   if (lower_case(request.words.front()) == "call") {
     const Nanos left = std::max<Nanos>(deadline - steady_now(), 0);
-    return decode_to_json(router_.call_and_wait(target, detail::hash_name(name), encoded.payload, left).value());
+    return decode_to_json(call_for_client(router_, request, target, detail::hash_name(name), encoded.payload, left));
   }
   const molt_status status = router_.route(target, {.type = detail::hash_name(name)}, encoded.payload);
   if (status != MOLT_OK) throw router_.refusal(status, target);

@@ -29,12 +29,14 @@ class RemoteAdmin {
   Json upgrade_all(const Request& request, const Run& locally);
 
   /// Throws what the command there throws.
-  Json command_at(NodeId node, Words words, const Request& request);
+  Json command_at(NodeId node, Words words, const Request& request, const std::stop_token& client_gone = {});
   template <class M>
-  typename M::Reply ask(NodeId node, const M& message, Nanos timeout) {
-    return detail::decode<typename M::Reply>(await(node, detail::type_of<M>(), detail::encode(message), timeout));
+  typename M::Reply ask(NodeId node, const M& message, Nanos timeout, const std::stop_token& client_gone = {}) {
+    return detail::decode<typename M::Reply>(
+        await(node, detail::type_of<M>(), detail::encode(message), timeout, client_gone));
   }
-  std::string await(NodeId node, std::uint64_t type, std::string_view payload, Nanos timeout);
+  std::string await(NodeId node, std::uint64_t type, std::string_view payload, Nanos timeout,
+                    const std::stop_token& client_gone);
 
   const Commands& commands_;
   Router& router_;

@@ -5,13 +5,13 @@ namespace {
 
 constexpr std::size_t longest_key = 4096;
 
-KeyStore::Bucket values_bucket() { return {"values"}; }
+KeyStore::Bucket values_bucket() { return {.kind = "values", .leaves_room = true}; }
 
 }  // namespace
 
 void SharedValues::get(std::string_view key, const Caller& caller, Nanos deadline) {
   queue(key, key.size(), caller, deadline, [this, key = std::string(key)] {
-    std::string value = store_.get(values_bucket(), key).value;
+    std::string value = store_.get_latest(values_bucket(), key).value;
     if (value.empty()) value = Value().encoded();
     return value;
   });
@@ -21,8 +21,8 @@ void SharedValues::set(std::string_view key, std::string_view value, const Calle
   queue(key, key.size() + value.size(), caller, deadline, [this, key = std::string(key), value = std::string(value)] {
     if (!Value::from_encoded(value).is_null()) {
       store_.put(values_bucket(), key, value, std::nullopt);
-    } else if (const std::uint64_t revision = store_.get(values_bucket(), key).revision) {
-      store_.erase(values_bucket(), revision);
+    } else {
+      store_.erase(values_bucket(), key, std::nullopt);
     }
     return Value().encoded();
   });

@@ -2,6 +2,7 @@
 
 #include "base/thread_pool.hpp"
 #include "cluster/key_store.hpp"
+#include "cluster/membership.hpp"
 #include "core/router.hpp"
 
 namespace molt::host::cluster {
@@ -10,7 +11,9 @@ namespace molt::host::cluster {
 class SharedValues {
  public:
   SharedValues(Router& router, const ClusterSettings& settings, Membership& membership)
-      : router_(router), settings_(settings), store_(settings, membership) {}
+      : router_(router),
+        settings_(settings),
+        store_(membership.dialer(), [&membership] { return membership.trouble(); }) {}
   SharedValues(const SharedValues&) = delete;
   SharedValues& operator=(const SharedValues&) = delete;
   ~SharedValues() { stopping_ = true; }

@@ -33,7 +33,8 @@ struct Outsider {
 
   NatsServer nats;
   TestNode a{member("a", nats.url(), "node_timeout = '1m'")};
-  wire::Connection connection{wire::Connection::options(settings_for(nats), "outsider")};
+  wire::Dialer dialer{settings_for(nats), "outsider"};
+  wire::Connection connection{dialer};
 
   Outsider() {
     connection.subscribe("molt.molt.to.*.packet", [](const wire::Connection::Message&) {}, {});

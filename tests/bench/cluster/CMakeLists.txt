@@ -1,4 +1,5 @@
 molt_own_module(bench_far FOLDER bench_cluster AS far SOURCES far.cpp)
+find_library(MOLT_NATS nats REQUIRED)
 add_executable(nats_load nats_load.cpp)
 target_link_libraries(nats_load PRIVATE ${MOLT_NATS})
 
