@@ -17,7 +17,7 @@ struct NameEntry {
 };
 MOLT_STRUCT(NameEntry, holder, lease, lease_ms)
 
-KeyStore::Bucket names_bucket() { return {"names"}; }
+KeyStore::Bucket names_bucket() { return {.kind = "names", .is_timed = true}; }
 KeyStore::Bucket lease_bucket(Nanos length) { return {fmt::format("leases_{}", length / millisecond), length}; }
 std::string lease_key(NodeId node, std::uint64_t lease) { return fmt::format("{:x}-{}", node, lease); }
 
@@ -84,7 +84,7 @@ void Claims::release_all(ServiceId service) {
 /// With the mutex held.
 void Claims::drop(std::string name, ServiceId service) {
   names_.withdraw(name, service);
-  held_.erase(name);
+  held_by_revision_.erase({held_.extract(name).mapped().revision, name});
   held_by_service_.erase({service, name});
   to_sweep_.emplace(steady_now(), std::move(name));
   changed_.notify_all();
@@ -99,18 +99,11 @@ void Claims::expire_if_due() {
     log_(Level::warn, "lost {} cluster-wide names: their lease was not renewed: {}", held_.size(),
          cause.empty() ? "no answer in time" : cause);
   held_.clear();
+  held_by_revision_.clear();
   for (const auto& [service, name] : std::exchange(held_by_service_, {})) {
     names_.withdraw(name, service);
     router_.post(service, {.type = detail::type_of<NameLost>(), .kind = Kind::notice}, detail::encode(NameLost{name}));
   }
-}
-
-/// With the mutex held.
-void Claims::expire_now(std::string cause) {
-  if (lease_ == 0) return;
-  lapse_cause_ = std::move(cause);
-  good_until_ = 0;
-  expire_if_due();
 }
 
 void Claims::run_clock() {
@@ -160,13 +153,16 @@ void Claims::run_store() {
 void Claims::renew(std::uint64_t lease) try {
   const std::string key = lease_key(router_.node_id(), lease);
   const Nanos began = steady_now();
-  const bool names_are_lost = store_.origin(names_bucket()).id != lease_origin_;
   const KeyStore::Entry entry = store_.get(lease_bucket(length_), key);
-  if (names_are_lost || entry.value.empty()) {
+  if (entry.value.empty()) {
     const Lock lock(mutex_);
-    return expire_now(names_are_lost ? "JetStream has lost the names" : "JetStream no longer has it");
+    lapse_cause_ = "JetStream no longer has it";
+    good_until_ = 0;
+    return expire_if_due();
   }
-  if (entry.revision < lease_revision_) throw JetStream::unreachable("it has gone back to an older copy of the lease");
+  // A leader that has just been replaced may answer so too, and then a later try succeeds.
+  if (entry.revision < lease_revision_ || !has_latest_entry())
+    throw detail::make_error(MOLT_UNREACHABLE, "JetStream has lost what was written to it");
   const std::uint64_t revision = store_.put(lease_bucket(length_), key, entry.value, entry.revision);
   if (revision == 0) return;
   lease_revision_ = revision;
@@ -181,9 +177,16 @@ void Claims::renew(std::uint64_t lease) try {
   lapse_cause_ = error.text();
 }
 
-std::uint64_t Claims::ensure_lease(std::uint64_t origin) {
+bool Claims::has_latest_entry() {
   Lock lock(mutex_);
-  if (origin != lease_origin_) expire_now("JetStream has lost the names");
+  if (held_by_revision_.empty()) return true;
+  const auto [revision, name] = *held_by_revision_.rbegin();
+  lock.unlock();
+  return store_.get(names_bucket(), name).revision == revision;
+}
+
+std::uint64_t Claims::ensure_lease() {
+  Lock lock(mutex_);
   expire_if_due();
   if (lease_ != 0) return lease_;
   const std::uint64_t lease = ++last_lease_;
@@ -192,7 +195,6 @@ std::uint64_t Claims::ensure_lease(std::uint64_t origin) {
   store_.get(lease_bucket(length_), key);  // the bucket is made now, and not on the lease's time
   const Nanos began = steady_now();
   lease_revision_ = store_.put(lease_bucket(length_), key, router_.options().node_name, std::nullopt);
-  lease_origin_ = origin;
   lock.lock();
   good_until_ = began + (length_ / 4 * 3);
   renew_at_ = began + (length_ / 5);
@@ -233,7 +235,10 @@ void Claims::take(const Wanted& wanted) {
     }
   }
   for (;;) {
+    const std::optional<Directory::Listing> listed = names_.holder(wanted.name);
     const KeyStore::Entry entry = store_.get(names_bucket(), wanted.name);
+    if (listed && listed->revision > entry.revision)
+      return router_.reply(wanted.caller, detail::encode(Claim{listed->service, listed->revision}), {});
     if (!entry.value.empty()) {
       const auto other = detail::decode<NameEntry>(entry.value);
       loss_guard_.note_holder(entry.revision, other.lease_ms * millisecond);
@@ -242,7 +247,7 @@ void Claims::take(const Wanted& wanted) {
         return router_.reply(wanted.caller, detail::encode(Claim{other.holder, entry.revision}), {});
     }
     const LossGuard::Before before = loss_guard_.before_write();
-    const NameEntry own{Address(wanted.caller.address), ensure_lease(before.origin),
+    const NameEntry own{Address(wanted.caller.address), ensure_lease(),
                         static_cast<std::uint32_t>(length_ / millisecond)};
     try {
       const std::uint64_t revision = store_.put(names_bucket(), wanted.name, detail::encode(own), entry.revision);
@@ -271,6 +276,7 @@ void Claims::win(const Wanted& wanted, std::uint64_t lease, std::uint64_t revisi
   }
   held_[wanted.name] = {service, revision};
   held_by_service_.emplace(service, wanted.name);
+  held_by_revision_.emplace(revision, wanted.name);
   router_.reply(wanted.caller, detail::encode(Claim{Address(wanted.caller.address), revision}), {});
 }
 

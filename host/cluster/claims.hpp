@@ -6,9 +6,9 @@
 // place: that write is ordered against any renewal, so the two cannot both succeed. A node counts its lease as lost
 // three quarters of name_lease after it began its last successful renewal, and so before the server does.
 //
-// The server may lose either bucket. So a renewal counts only if the names' bucket is still the one that the lease
-// began with, and a lease that is missing from a bucket younger than name_lease counts as alive. LossGuard has the
-// rest.
+// The server may lose either bucket, or its latest writes. So a renewal counts only if the entry of the name that was
+// won last is still there; a lease that is missing from a bucket younger than name_lease counts as alive; and a linked
+// node's word that it holds a name goes before an older entry. LossGuard covers the holders that are not linked.
 //
 // One thread talks to JetStream, and renews ahead of any other work. That may block, so a second thread watches the
 // clock. The mutex is taken before the links', and is never held while JetStream is asked.
@@ -53,11 +53,11 @@ class Claims {
   void take(const Wanted& wanted);
   void win(const Wanted& wanted, std::uint64_t lease, std::uint64_t revision);
   bool is_alive(NodeId node, std::uint64_t lease, Nanos length);
-  std::uint64_t ensure_lease(std::uint64_t origin);
+  std::uint64_t ensure_lease();
   void renew(std::uint64_t lease);
+  bool has_latest_entry();
   void sweep(const std::string& name);
   void expire_if_due();
-  void expire_now(std::string cause);
   void drop(std::string name, ServiceId service);
 
   Router& router_;
@@ -66,8 +66,7 @@ class Claims {
   const Nanos length_;
   KeyStore store_;
   LossGuard loss_guard_;
-  /// For the thread that talks to JetStream: the names' bucket when the lease began, and the lease's latest write.
-  std::uint64_t lease_origin_ = 0;
+  /// Of the lease's latest write. For the thread that talks to JetStream.
   std::uint64_t lease_revision_ = 0;
 
   std::mutex mutex_;
@@ -75,6 +74,7 @@ class Claims {
   std::deque<Wanted> wanted_;
   StringMap<Held> held_;
   std::set<std::pair<ServiceId, std::string>> held_by_service_;
+  std::set<std::pair<std::uint64_t, std::string>> held_by_revision_;
   /// Names whose entries may be this node's though it does not hold them, by when to look.
   std::multimap<Nanos, std::string> to_sweep_;
   /// The current lease's number, or 0 for none.

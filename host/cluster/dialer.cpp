@@ -78,12 +78,16 @@ Dialer::Dialed Dialer::dial(const Server& server) {
   if (secure && !info.value("tls_required", false) && !info.value("tls_available", false))
     throw std::runtime_error("it does not offer TLS");
   if (secure) socket->start_tls(tls(), server.host, deadline);
-  socket->write(connect_line(server, secure, info.value("nonce", "")) + "PING\r\n", deadline);
-  for (std::string_view line; (line = socket->read_line(deadline)) != "PONG";) {
-    if (const std::optional<std::string> complaint = complaint_in(line)) throw std::runtime_error(*complaint);
+  std::size_t max_payload = info.value("max_payload", std::size_t{1} << 20U);
+  // The first answer accepts the client. An account's own max_payload follows that, and so comes before the second.
+  for (const std::string& first : {connect_line(server, secure, info.value("nonce", "")), std::string()}) {
+    socket->write(first + "PING\r\n", deadline);
+    for (std::string_view line; (line = socket->read_line(deadline)) != "PONG";) {
+      if (const std::optional<std::string> complaint = complaint_in(line)) throw std::runtime_error(*complaint);
+      if (line.starts_with("INFO ")) max_payload = parse_json(line.substr(5)).value("max_payload", max_payload);
+    }
   }
-  return {std::move(socket), fmt::format("{}:{}", server.host, server.port),
-          info.value("max_payload", std::size_t{1} << 20U)};
+  return {std::move(socket), fmt::format("{}:{}", server.host, server.port), max_payload};
 }
 
 std::string Dialer::connect_line(const Server& server, bool secure, const std::string& nonce) const {

@@ -71,6 +71,13 @@ class Directory {
     return member;
   }
 
+  /// The latest holder, if there is one.
+  [[nodiscard]] std::optional<Listing> holder(std::string_view name) const {
+    const auto found = names_.find(name);
+    if (found == names_.end() || found->second.offers.rbegin()->first == 0) return std::nullopt;
+    return Listing{found->first, found->second.offers.rbegin()->second, found->second.offers.rbegin()->first};
+  }
+
   [[nodiscard]] std::vector<Address> all(std::string_view name) const {
     std::vector<Address> services;
     if (const auto found = names_.find(name); found != names_.end()) {

@@ -29,6 +29,11 @@ std::vector<Address> GlobalNames::all_named(std::string_view name) {
   return directory_.all(name);
 }
 
+std::optional<Directory::Listing> GlobalNames::holder(std::string_view name) {
+  const Links::Guard guard(links_);
+  return directory_.holder(name);
+}
+
 Revisions GlobalNames::revisions() {
   const Links::Guard guard(links_);
   return directory_.ever_listed();

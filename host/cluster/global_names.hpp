@@ -29,6 +29,7 @@ class GlobalNames {
   void withdraw(std::string_view name, ServiceId service);
   void withdraw_all(ServiceId service);
   [[nodiscard]] std::vector<Address> all_named(std::string_view name);
+  [[nodiscard]] std::optional<Directory::Listing> holder(std::string_view name);
   /// Of every holder that this node has heard of, its own included.
   [[nodiscard]] Revisions revisions();
   /// Where a message to this target would go now. Throws if nowhere.

@@ -103,40 +103,22 @@ Json KeyStore::ask(const Bucket& bucket, const std::string& subject, std::string
 Json KeyStore::prepare(const Bucket& bucket, Nanos deadline) {
   Json written = jetstream_.request(own_subject(bucket, "ready"), {}, {}, deadline);
   if (JetStream::outcome_of(written) == Outcome::no_listener) {
-    const Json config{{"name", "KV_" + name_of(bucket)},
-                      {"subjects", {fmt::format("$KV.{}.>", name_of(bucket))}},
-                      {"max_msgs_per_subject", 1},
-                      {"max_age", bucket.lifetime},
-                      {"num_replicas", settings_.replicas},
-                      {"storage", "file"},
-                      {"discard", "new"},
-                      {"allow_rollup_hdrs", true}};
+    Json config{{"name", "KV_" + name_of(bucket)},
+                {"subjects", {fmt::format("$KV.{}.>", name_of(bucket))}},
+                {"max_msgs_per_subject", 1},
+                {"max_age", bucket.lifetime},
+                {"num_replicas", settings_.replicas},
+                {"storage", "file"},
+                {"discard", "new"},
+                {"allow_rollup_hdrs", true}};
+    if (bucket.is_timed) config["first_seq"] = read_clock(CLOCK_REALTIME) / 1000;
     Json made = jetstream_.request(api_subject(bucket, "CREATE"), dump_json(config), {}, deadline);
     return JetStream::outcome_of(made) == Outcome::done ? written : made;
   }
   Json info = jetstream_.request(api_subject(bucket, "INFO"), {}, {}, deadline);
   if (JetStream::outcome_of(info) != Outcome::done) return info;
-  if (bucket.leaves_room && info.value("/config/max_bytes"_json_pointer, std::int64_t{0}) <= 0)
-    limit_size(bucket, info, deadline);
   replicas_[bucket.kind] = number_at(info, "/config/num_replicas");
   return info;
-}
-
-/// A server that is full refuses every write, and so the renewal of leases too. It does not tell its limit, but
-/// refuses a size that it cannot reserve. So this finds the largest that it can, and takes three quarters of it.
-void KeyStore::limit_size(const Bucket& bucket, const Json& info, Nanos deadline) {
-  Json config = info.value("config", Json::object());
-  const auto set_size = [&](std::uint64_t bytes) {
-    config["max_bytes"] = bytes;
-    return JetStream::outcome_of(jetstream_.request(api_subject(bucket, "UPDATE"), dump_json(config), {}, deadline));
-  };
-  // A limit below what the bucket holds would make the server drop entries, so it stays well above that.
-  const std::uint64_t least = std::max<std::uint64_t>(2 * number_at(info, "/state/bytes"), 1U << 19U);
-  for (std::uint64_t size = std::uint64_t{2} << 30U; size >= least; size /= 2) {
-    if (set_size(size) != Outcome::done) continue;
-    set_size(size / 4 * 3);
-    return;
-  }
 }
 
 Json KeyStore::manage(const Bucket& bucket, std::string_view verb, const Json& body) {
@@ -186,12 +168,11 @@ void KeyStore::erase(const Bucket& bucket, std::string_view key, std::optional<s
   }
   if (const std::uint64_t revision = number_at(checked(bucket, answer, Outcome::wrong_revision), "/seq"))
     markers_.push_back({bucket, subject, revision, steady_now()});
-  remove_old_markers();
+  remove_old_markers(2);  // more than it has added, so that they do not pile up
 }
 
-/// More than an erase adds, so that they do not pile up.
-void KeyStore::remove_old_markers() try {
-  for (int i = 0; i < 2 && !markers_.empty() && steady_now() - markers_.front().written >= marker_lifetime_; ++i) {
+void KeyStore::remove_old_markers(int most) try {
+  for (int i = 0; i < most && !markers_.empty() && steady_now() - markers_.front().written >= marker_lifetime_; ++i) {
     const Marker marker = std::move(markers_.front());
     markers_.pop_front();
     if (const Entry entry = read(marker.bucket, marker.subject);
@@ -204,20 +185,39 @@ void KeyStore::remove_old_markers() try {
 
 // Buckets
 
-// A purge up to a revision that is still to come makes that the next. Every node that gets here asks for the same one,
-// so a late purge removes nothing that another node has written since.
-KeyStore::Origin KeyStore::origin(const Bucket& bucket) {
+Origin KeyStore::origin(const Bucket& bucket) {
   const std::string subject = own_subject(bucket, "origin");
   for (;;) {
-    if (const Entry entry = read(bucket, subject); entry.revision != 0)
-      return {entry.revision, detail::decode<std::uint64_t>(entry.value)};
+    if (const Entry entry = read(bucket, subject); entry.revision != 0) return detail::decode<Origin>(entry.value);
     const Json info = checked(bucket, manage(bucket, "INFO", {}));
-    const auto made = static_cast<std::uint64_t>(time_in(info.value("created", "")) / 1000);
-    bool is_timed = number_at(info, "/state/first_seq") >= made;
-    if (!is_timed && number_at(info, "/state/messages") <= 1)  // that of prepare()
-      is_timed = JetStream::outcome_of(manage(bucket, "PURGE", {{"seq", made}})) == Outcome::done;
-    checked(bucket, write(bucket, subject, detail::encode(is_timed ? made : 0), 0), Outcome::wrong_revision);
+    Origin origin{time_in(info.value("created", "")), number_at(info, "/config/first_seq")};
+    // Servers before 2.10 have no first_seq. But a purge up to a revision that is still to come makes that the next,
+    // and since all nodes ask for the same, a late one removes nothing. With replicas it would, at the next restart.
+    if (origin.first_revision == 0 && number_at(info, "/config/num_replicas") == 1) {
+      const auto made = static_cast<std::uint64_t>(origin.id / 1000);
+      const bool is_unused = number_at(info, "/state/messages") <= 1;  // prepare() has written one
+      if (number_at(info, "/state/first_seq") >= made ||
+          (is_unused && JetStream::outcome_of(manage(bucket, "PURGE", {{"seq", made}})) == Outcome::done))
+        origin.first_revision = made;
+    }
+    checked(bucket, write(bucket, subject, detail::encode(origin), 0), Outcome::wrong_revision);
   }
+}
+
+std::uint64_t KeyStore::bytes(const Bucket& bucket) {
+  return number_at(checked(bucket, manage(bucket, "INFO", {})), "/state/bytes");
+}
+
+// The server does not tell its limit, but it refuses a size that it cannot reserve.
+bool KeyStore::could_grow_to(const Bucket& bucket, std::uint64_t bytes) {
+  Json config = checked(bucket, manage(bucket, "INFO", {})).value("config", Json::object());
+  const auto reserve = [&](std::uint64_t size) {
+    config["max_bytes"] = size;
+    return JetStream::outcome_of(manage(bucket, "UPDATE", config));
+  };
+  const Outcome outcome = reserve(bytes);
+  reserve(4096);
+  return outcome != Outcome::full;
 }
 
 Nanos KeyStore::age(const Bucket& bucket) {

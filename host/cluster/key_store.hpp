@@ -6,6 +6,15 @@
 
 namespace molt::host::cluster {
 
+/// Tells a bucket from an earlier one of its name, which the server has lost.
+struct Origin {
+  /// When it was made.
+  Nanos id = 0;
+  /// A revision below this is an earlier bucket's. 0 if that cannot be told.
+  std::uint64_t first_revision = 0;
+};
+MOLT_STRUCT(Origin, id, first_revision)
+
 /// JetStream's key-value buckets, for one thread. Each is a stream that keeps the last message of each subject.
 class KeyStore {
  public:
@@ -14,8 +23,8 @@ class KeyStore {
     std::string kind;
     /// How long an entry lasts, or 0 for ever.
     Nanos lifetime = 0;
-    /// It is given a size limit below the server's, so that it cannot take the room that other buckets need.
-    bool leaves_room = false;
+    /// Its revisions start at the time when it is made, in microseconds, and so above those of any bucket before it.
+    bool is_timed = false;
   };
 
   struct Entry {
@@ -23,13 +32,6 @@ class KeyStore {
     std::string value;
     /// What a put must expect, to replace just this.
     std::uint64_t revision = 0;
-  };
-
-  /// Tells a bucket from an earlier one of its name, which the server has lost.
-  struct Origin {
-    std::uint64_t id = 0;
-    /// A revision below this is an earlier bucket's. 0 if that cannot be told.
-    std::uint64_t first_revision = 0;
   };
 
   /// `trouble` says why this node is not in the cluster, or nothing. A deleted key's marker stays for
@@ -54,11 +56,17 @@ class KeyStore {
   /// Does nothing if the key's revision is not the expected one.
   void erase(const Bucket& bucket, std::string_view key, std::optional<std::uint64_t> expected);
 
-  /// Asked of an empty bucket, it has the revisions start at the time when that was made, in microseconds. So they are
-  /// above those of any bucket before it.
+  /// Removes up to this many markers that are old enough.
+  void remove_old_markers(int most);
+
+  /// For a timed bucket. Ask before the first put.
   Origin origin(const Bucket& bucket);
   /// How long ago it was made, by the server's clock.
   Nanos age(const Bucket& bucket);
+  /// What it takes on the server.
+  std::uint64_t bytes(const Bucket& bucket);
+  /// False if the server, or the account, has no room to reserve that much. The bucket must hold nothing of value.
+  bool could_grow_to(const Bucket& bucket, std::uint64_t bytes);
 
  private:
   using Outcome = JetStream::Outcome;
@@ -75,11 +83,9 @@ class KeyStore {
              std::optional<std::uint64_t> expected);
   /// A request to the stream's API, such as "INFO".
   Json manage(const Bucket& bucket, std::string_view verb, const Json& body);
-  void remove_old_markers();
 
   Json ask(const Bucket& bucket, const std::string& subject, std::string_view body, std::string_view headers = {});
   Json prepare(const Bucket& bucket, Nanos deadline);
-  void limit_size(const Bucket& bucket, const Json& info, Nanos deadline);
   /// Passes an answer on if it is a success or `tolerated`, and otherwise throws `refused`.
   Json checked(const Bucket& bucket, Json answer, Outcome tolerated = Outcome::done) const;
 

@@ -8,12 +8,15 @@ void LossGuard::note_holder(std::uint64_t revision, Nanos lease_length) {
 }
 
 LossGuard::Before LossGuard::before_write() {
-  const KeyStore::Origin origin = store_.origin(bucket_);
+  const Origin origin = store_.origin(bucket_);
   const Revisions heard = names_.revisions();
-  if (std::min(heard.lowest, read_.lowest) < origin.first_revision && origin.id != judged_origin_) {
+  const bool is_new =
+      std::min(heard.lowest, read_.lowest) < origin.first_revision || (last_origin_ != 0 && last_origin_ != origin.id);
+  if (is_new && origin.id != judged_origin_) {
     wait_for(longest_lease_ - std::max<Nanos>(store_.age(bucket_), 0));
     judged_origin_ = origin.id;
   }
+  last_origin_ = origin.id;
   refuse_if_waiting();
   return {origin.id, std::max(heard.highest, read_.highest)};
 }

@@ -2,7 +2,7 @@
 //
 // A holder does not learn of the loss until its next renewal, or if it is cut off, until its lease runs out. So a
 // claimant that knows of the loss waits for a lease's length. It knows in one of two ways:
-//   - it has heard of a holder whose revision is from before the bucket was made: the bucket is a new one;
+//   - it has used an earlier bucket, or heard of a holder whose revision is from one: the bucket is a new one;
 //   - its own write has got a revision no higher than one that it has heard of: the bucket is an older copy.
 // A node that has heard of no holder cannot tell a lost bucket from a cluster's first.
 #pragma once
@@ -17,7 +17,7 @@ class LossGuard {
  public:
   /// What was known before a claim's write.
   struct Before {
-    std::uint64_t origin = 0;
+    Nanos origin = 0;
     std::uint64_t highest_revision = 0;
   };
 
@@ -41,8 +41,9 @@ class LossGuard {
   Log& log_;
   Nanos longest_lease_;
   Revisions read_;
+  Nanos last_origin_ = 0;
   /// The latest bucket, and the latest revision, that a wait has been set for.
-  std::uint64_t judged_origin_ = 0;
+  Nanos judged_origin_ = 0;
   std::uint64_t judged_revision_ = 0;
   Nanos wait_until_ = 0;
 };

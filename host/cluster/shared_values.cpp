@@ -5,9 +5,15 @@ namespace {
 
 constexpr std::size_t longest_key = 4096;
 
-KeyStore::Bucket values_bucket() { return {.kind = "values", .leaves_room = true}; }
+KeyStore::Bucket values_bucket() { return {"values"}; }
 
 }  // namespace
+
+SharedValues::SharedValues(Router& router, const ClusterSettings& settings, Membership& membership)
+    : router_(router),
+      settings_(settings),
+      store_(membership.dialer(), [&membership] { return membership.trouble(); }),
+      headroom_(store_, values_bucket()) {}
 
 void SharedValues::get(std::string_view key, const Caller& caller, Nanos deadline) {
   queue(key, key.size(), caller, deadline, [this, key = std::string(key)] {
@@ -19,13 +25,21 @@ void SharedValues::get(std::string_view key, const Caller& caller, Nanos deadlin
 
 void SharedValues::set(std::string_view key, std::string_view value, const Caller& caller, Nanos deadline) {
   queue(key, key.size() + value.size(), caller, deadline, [this, key = std::string(key), value = std::string(value)] {
-    if (!Value::from_encoded(value).is_null()) {
-      store_.put(values_bucket(), key, value, std::nullopt);
-    } else {
-      store_.erase(values_bucket(), key, std::nullopt);
-    }
+    write(key, value);
     return Value().encoded();
   });
+}
+
+void SharedValues::write(const std::string& key, const std::string& value) {
+  if (Value::from_encoded(value).is_null()) {
+    if (!store_.get_latest(values_bucket(), key).value.empty()) store_.erase(values_bucket(), key, std::nullopt);
+    return;
+  }
+  if (!headroom_.admit(key.size() + value.size()) && value.size() > store_.get(values_bucket(), key).value.size()) {
+    store_.remove_old_markers(64);
+    throw detail::make_error(MOLT_REFUSED, "JetStream is nearly full, and what is left is kept for cluster-wide names");
+  }
+  store_.put(values_bucket(), key, value, std::nullopt);
 }
 
 void SharedValues::queue(std::string_view key, std::size_t size, const Caller& caller, Nanos deadline,

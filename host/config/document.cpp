@@ -51,7 +51,8 @@ class TomlReader {
   void read(const fs::path& file) {
     const std::string text = read_file(file, largest_config);
     if (is_blank(text)) {
-      if (open_.empty()) throw std::runtime_error(blank_file_cause(file.string()));
+      // A client goes on, since it may still find the node where the defaults put it.
+      if (open_.empty() && only_.empty()) throw std::runtime_error(blank_file_cause(file.string()));
       document_.blank_includes.insert(fs::canonical(file));
     }
     const toml::table table = parse_toml(text, file.string());

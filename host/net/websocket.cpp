@@ -77,8 +77,11 @@ class WebSocketStream {
     const auto& header = answer.parser.get();
     std::string text =
         fmt::format("HTTP/1.{} {} -\r\nContent-Length: 0\r\n", header.version() % 10, header.result_int());
-    for (const field name : {field::connection, field::upgrade, field::sec_websocket_accept})
-      text += fmt::format("{}: {}\r\n", std::string_view(to_string(name)), std::string_view(header[name]));
+    for (const field name : {field::connection, field::upgrade, field::sec_websocket_accept}) {
+      std::vector<std::string_view> values;
+      for (auto [each, end] = header.equal_range(name); each != end; ++each) values.emplace_back(each->value());
+      text += fmt::format("{}: {}\r\n", std::string_view(to_string(name)), fmt::join(values, ", "));
+    }
     return text.append("\r\n").append(static_cast<const char*>(answer.input.data().data()), answer.input.size());
   }
 

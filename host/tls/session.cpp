@@ -14,12 +14,24 @@ bool expect_host(SSL* session, std::string host) {
          SSL_ctrl(session, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, host.data()) == 1;
 }
 
+namespace {
+
+/// To OpenSSL, input that ends without a close_notify is fatal, and nothing more can be written. But a client that has
+/// only half-closed is still owed its replies. So the socket denies that it is at its end, and the read just fails.
+long hide_end_of_input(BIO* /*socket*/, int operation, const char* /*data*/, std::size_t /*size*/, int command,
+                       long /*argument*/, int result, std::size_t* /*processed*/) {
+  return operation == (BIO_CB_CTRL | BIO_CB_RETURN) && command == BIO_CTRL_EOF ? 0 : result;
+}
+
+}  // namespace
+
 TlsSession::TlsSession(TlsContext context, int socket)
     : context_(std::move(context)), ssl_(SSL_new(context_->native_handle()), SSL_free) {
   if (!ssl_ || SSL_set_fd(ssl_.get(), socket) != 1) throw std::bad_alloc();
   SSL_set_mode(ssl_.get(),
                SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
   SSL_set_read_ahead(ssl_.get(), 1);  // otherwise a record takes two system calls
+  BIO_set_callback_ex(SSL_get_rbio(ssl_.get()), hide_end_of_input);
   SSL_set_accept_state(ssl_.get());
 }
 
@@ -47,8 +59,7 @@ TlsSession::Step TlsSession::take(Call call) {
     default: break;
   }
   const auto code = ERR_get_error();
-  if (code == 0 || ERR_GET_REASON(code) == SSL_R_UNEXPECTED_EOF_WHILE_READING)
-    return {.error = asio::ssl::error::stream_truncated};
+  if (code == 0) return {.error = asio::ssl::error::stream_truncated};
   return {.error = {static_cast<int>(code), asio::error::get_ssl_category()}};
 }
 

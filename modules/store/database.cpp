@@ -46,8 +46,8 @@ Connection open_store(const Config& config, bool create) {
     throw Error("bad_store", config.path + " is not a molt store");
   Connection file(config.path, create, config.lock_timeout);
   check_header(file);
-  // SQLite falls back to reading when it may not write.
-  if (sqlite3_db_readonly(file.get(), "main") != 0)
+  // SQLite falls back to reading when it may not write. That will do for a backup, but not for a start.
+  if (create && sqlite3_db_readonly(file.get(), "main") != 0)
     throw Error("store_failed", config.path + " is read-only: check its owner, its mode and its file system");
   file.execute("PRAGMA synchronous = FULL");
   // The marks are set before the switch to a write-ahead log, so that they are in the file's own header.
@@ -62,6 +62,9 @@ Connection open_store(const Config& config, bool create) {
   check_format(file, file.number("PRAGMA application_id"), file.number("PRAGMA user_version"));
   file.execute("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 67108864");
   file.number("PRAGMA user_version");  // the first read opens the log
+  // A log that has been recovered looks to FileGuard as if a checkpoint were under way, until there has been one.
+  if (const Connection::LogIndex index = file.log_index(); index.may_have_checkpointed_since(index))
+    sqlite3_wal_checkpoint_v2(file.get(), "main", SQLITE_CHECKPOINT_PASSIVE, nullptr, nullptr);
   return file;
 }
 
@@ -87,7 +90,7 @@ void Database::transact(std::span<const std::shared_ptr<Operation>> operations) 
   connection_.execute(writes ? "BEGIN IMMEDIATE" : "BEGIN");
   for (const auto& operation : operations) operation->run(*this);
   connection_.execute("COMMIT");
-  if (writes) guard_.check_after_write();
+  if (writes) guard_.check();
 } catch (...) {
   sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);  // fails if SQLite has done it already
   throw;

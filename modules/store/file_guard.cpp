@@ -1,43 +1,56 @@
 #include "file_guard.hpp"
 
-#include <sys/stat.h>
+#include <filesystem>
 
 namespace molt::store {
 namespace {
 
-std::optional<std::pair<dev_t, ino_t>> inode_of(const std::string& path) {
+/// All zeros if there is no such file.
+struct stat status_of(const std::string& path) {
   struct stat status{};
-  if (stat(path.c_str(), &status) != 0) return std::nullopt;
-  return std::pair(status.st_dev, status.st_ino);
+  if (stat(path.c_str(), &status) == 0 || errno == ENOENT || errno == ENOTDIR) return status;
+  throw Error("store_failed", path + ": " + std::generic_category().message(errno));
+}
+
+bool is_same_file(const struct stat& a, const struct stat& b) { return a.st_dev == b.st_dev && a.st_ino == b.st_ino; }
+
+bool has_changed(const struct stat& a, const struct stat& b) {
+  return a.st_size != b.st_size || a.st_mtim.tv_sec != b.st_mtim.tv_sec || a.st_mtim.tv_nsec != b.st_mtim.tv_nsec;
 }
 
 }  // namespace
 
 FileGuard::FileGuard(Connection& connection)
     : connection_(connection),
+      path_(std::filesystem::absolute(connection.path())),
       log_path_(sqlite3_filename_wal(sqlite3_db_filename(connection.get(), "main"))),
-      file_(inode_of(connection.path())),
-      log_(inode_of(log_path_)),
-      contents_(contents()) {}
+      index_(connection.log_index()),
+      file_(status_of(path_)),
+      log_(status_of(log_path_)) {}
 
-FileGuard::Contents FileGuard::contents() {
-  const Connection::Checkpoints before = connection_.checkpoints();
-  return {connection_.header(), before};
+bool FileGuard::is_log_overwritten(const Connection::LogIndex& index, const Status& log) const {
+  return index.frames != 0 && (log.st_size < index.log_size() || connection_.log_salt() != index.salt);
 }
 
-bool FileGuard::is_unlinked() const { return inode_of(connection_.path()) != file_ || inode_of(log_path_) != log_; }
-
+// Another program may be writing. So the index is read before and after the files, and only one that has stayed the
+// same proves anything.
 void FileGuard::look() {
   if (loss_ != Loss::none) return;
-  if (is_unlinked()) {
+  const Connection::LogIndex index = connection_.log_index();
+  const Status file = status_of(path_);
+  const Status log = status_of(log_path_);
+  if (!is_same_file(file, file_) || !is_same_file(log, log_)) {
     loss_ = Loss::unlinked;
     // Empties the log into the open file. A deleted log's writes are then safe, and a log that is still there cannot
     // be replayed into a file that has taken the store's name.
     sqlite3_wal_checkpoint_v2(connection_.get(), "main", SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr);
-  } else if (connection_.header() != contents_.header && contents_.checkpoints.are_finished() &&
-             connection_.checkpoints() == contents_.checkpoints) {
-    loss_ = Loss::overwritten;
+    return;
   }
+  const bool changed_unrecorded = has_changed(file, file_) && !index.may_have_checkpointed_since(index_);
+  if ((changed_unrecorded || is_log_overwritten(index, log)) && connection_.log_index() == index)
+    loss_ = Loss::overwritten;
+  index_ = index;
+  file_ = file;
 }
 
 void FileGuard::check() {
@@ -48,15 +61,11 @@ void FileGuard::check() {
                                     "save the data with Backup, and restart the store");
   }
   if (loss_ == Loss::overwritten) {
-    throw Error("store_failed", connection_.path() +
-                                    " has been overwritten while in use: stop the store, delete its -wal file, and "
-                                    "put the file in place again");
+    throw Error("store_failed",
+                connection_.path() +
+                    " or its -wal file has been overwritten while in use: stop the store, delete the -wal "
+                    "file, and put a whole store in place");
   }
-}
-
-void FileGuard::check_after_write() {
-  contents_ = contents();
-  check();
 }
 
 bool FileGuard::is_orphaned() {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include <optional>
 
@@ -17,30 +17,23 @@ class FileGuard {
 
   /// Throws `store_failed` if a file has been deleted, replaced or overwritten; and from then on, whatever happens.
   void check();
-  /// For after a commit, which may have been followed by a checkpoint.
-  void check_after_write();
   /// Whether the open files are still one whole store, though its name is gone. A backup can save it.
   bool is_orphaned();
 
  private:
   enum class Loss : std::uint8_t { none, unlinked, overwritten };
-  using Inode = std::optional<std::pair<dev_t, ino_t>>;
-
-  /// The main file changes only in a checkpoint, and the log's index records each of those.
-  struct Contents {
-    std::string header;
-    Connection::Checkpoints checkpoints;
-  };
+  using Status = struct stat;
 
   void look();
-  [[nodiscard]] bool is_unlinked() const;
-  [[nodiscard]] Contents contents();
+  [[nodiscard]] bool is_log_overwritten(const Connection::LogIndex& index, const Status& log) const;
 
   Connection& connection_;
+  const std::string path_;
   const std::string log_path_;
-  const Inode file_;
-  const Inode log_;
-  Contents contents_;
+  /// As they were last seen. The main file changes only in a checkpoint, and the log's index records each of those.
+  Connection::LogIndex index_;
+  Status file_;
+  const Status log_;
   Loss loss_ = Loss::none;
 };
 

@@ -33,14 +33,14 @@ std::int64_t Connection::number(const char* sql) {
 }
 
 // SQLite's own descriptor: closing another one would drop every lock that this process has on the file.
-sqlite3_file& Connection::file() const {
-  sqlite3_file* main = nullptr;
-  if (sqlite3_file_control(get(), "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&main)) != SQLITE_OK) fail();
-  return *main;
+sqlite3_file* Connection::file(int which) const {
+  sqlite3_file* found = nullptr;
+  sqlite3_file_control(get(), "main", which, static_cast<void*>(&found));
+  return found;
 }
 
 std::string Connection::header() {
-  sqlite3_file& main = file();
+  sqlite3_file& main = *file(SQLITE_FCNTL_FILE_POINTER);
   if (sqlite3_int64 size = 0; main.pMethods->xFileSize(&main, &size) == SQLITE_OK) {
     std::string bytes(static_cast<std::size_t>(std::min<sqlite3_int64>(size, 100)), '\0');
     if (main.pMethods->xRead(&main, bytes.data(), static_cast<int>(bytes.size()), 0) == SQLITE_OK) return bytes;
@@ -49,22 +49,31 @@ std::string Connection::header() {
 }
 
 // The offsets are those of "The WAL-Index Header" in SQLite's walformat.html.
-Connection::Checkpoints Connection::checkpoints() {
+Connection::LogIndex Connection::log_index() {
   constexpr int region_size = 32'768;
-  sqlite3_file& main = file();
+  sqlite3_file& main = *file(SQLITE_FCNTL_FILE_POINTER);
   volatile void* index = nullptr;
   if (main.pMethods->xShmMap(&main, 0, region_size, 0, &index) != SQLITE_OK || index == nullptr)
-    throw Error("store_failed", path_ + ": its -shm file cannot be read");
+    throw Error("store_failed", path_ + ": its -shm file is read-only, or cannot be mapped");
   const auto word = [&](std::size_t offset) { return static_cast<volatile std::uint32_t*>(index)[offset / 4]; };
-  return {{word(32), word(36)}, word(96), word(128)};
+  return {{word(32), word(36)}, static_cast<volatile std::uint16_t*>(index)[7], word(16), word(96), word(128)};
+}
+
+Connection::Salt Connection::log_salt() {
+  Salt salt{};
+  sqlite3_file& log = *file(SQLITE_FCNTL_JOURNAL_POINTER);
+  const int status = log.pMethods->xRead(&log, salt.data(), sizeof salt, 16);
+  if (status != SQLITE_OK && status != SQLITE_IOERR_SHORT_READ)
+    throw Error("store_failed", path_ + ": its -wal file cannot be read");
+  return salt;
 }
 
 void Connection::fail() const {
   const int status = sqlite3_errcode(get());
   int cause = status == SQLITE_IOERR || status == SQLITE_CANTOPEN ? sqlite3_system_errno(get()) : 0;
   // After a commit that failed, only the log's own file knows why.
-  if (sqlite3_file* log = nullptr; status == SQLITE_IOERR && cause == 0) {
-    sqlite3_file_control(get(), "main", SQLITE_FCNTL_JOURNAL_POINTER, static_cast<void*>(&log));
+  if (status == SQLITE_IOERR && cause == 0) {
+    sqlite3_file* log = file(SQLITE_FCNTL_JOURNAL_POINTER);
     if (log != nullptr && log->pMethods != nullptr) log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &cause);
   }
   std::string text = fmt::format("{}: {}", path_, sqlite3_errmsg(get()));

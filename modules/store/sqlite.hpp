@@ -14,15 +14,23 @@ namespace molt::store {
 /// For one thread at a time. Its failures are `store_locked`, `store_full` and `store_failed`.
 class Connection {
  public:
-  /// How far the write-ahead log has been copied into the file, by any program.
-  struct Checkpoints {
-    /// Changes when the log starts again from its beginning.
-    std::array<std::uint32_t, 2> salt{};
+  /// Changes when the write-ahead log starts again from its beginning.
+  using Salt = std::array<std::uint32_t, 2>;
+
+  /// What all programs that have the store open know of its log.
+  struct LogIndex {
+    Salt salt{};
+    std::uint32_t page_size = 0;
+    std::uint32_t frames = 0;
+    /// By checkpoints, into the main file.
     std::uint32_t frames_copied = 0;
     std::uint32_t frames_attempted = 0;
 
-    [[nodiscard]] bool are_finished() const noexcept { return frames_copied == frames_attempted; }
-    friend bool operator==(const Checkpoints&, const Checkpoints&) = default;
+    [[nodiscard]] std::int64_t log_size() const noexcept { return 32 + (std::int64_t{frames} * (page_size + 24)); }
+    [[nodiscard]] bool may_have_checkpointed_since(const LogIndex& before) const noexcept {
+      return salt != before.salt || frames_attempted != before.frames_copied;
+    }
+    friend bool operator==(const LogIndex&, const LogIndex&) = default;
   };
 
   /// Reads and writes nothing yet, though with `create` it makes an empty file where there is none.
@@ -33,15 +41,17 @@ class Connection {
   std::int64_t number(const char* sql);
   /// The file's first 100 bytes, or all of a shorter one, read with no lock, recovery or other side effect.
   std::string header();
-  /// The log must be open.
-  Checkpoints checkpoints();
+  /// For these two the log must be open.
+  LogIndex log_index();
+  /// As the log's own header has it.
+  Salt log_salt();
   [[noreturn]] void fail() const;
 
   [[nodiscard]] sqlite3* get() const noexcept { return handle_.get(); }
   [[nodiscard]] const std::string& path() const noexcept { return path_; }
 
  private:
-  [[nodiscard]] sqlite3_file& file() const;
+  [[nodiscard]] sqlite3_file* file(int which) const;
 
   std::string path_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_{nullptr, sqlite3_close_v2};

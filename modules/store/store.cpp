@@ -44,6 +44,11 @@ struct Store : Service {
     });
   }
 
+  /// The next build opens the store by its name, and would not find what only this one still has open.
+  void suspend() const {
+    if (std::optional<Database>& database = *transient.database) database->check_files();
+  }
+
   void reconfigure(const Config& before) {
     if (config.path != before.path || config.lock_timeout != before.lock_timeout)
       throw Error("refused", "a store's config changes only with a restart");
@@ -88,9 +93,13 @@ struct Store : Service {
       const auto guard = co_await acquire(transient.turn);  // so that the copy has every earlier write
       // A store whose file is gone can be read only through the connection that has it open.
       const bool copied = co_await offload([database = transient.database, path = backup.path] {
-        if (!*database || !(*database)->is_orphaned()) return false;
-        (*database)->copy_to(path);
-        return true;
+        const bool is_orphaned = *database && (*database)->is_orphaned();
+        if (is_orphaned) {
+          (*database)->copy_to(path);
+        } else if (*database) {
+          (*database)->check_files();
+        }
+        return is_orphaned;
       });
       if (copied) co_return;
     }

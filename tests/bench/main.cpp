@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "messages.hpp"
+#include "node/memory_trimmer.hpp"
 #include "node/node.hpp"
 #include "peers/common.h"
 
@@ -62,6 +63,7 @@ void run(const Run& wanted, std::uint64_t workers, const fs::path& folder) {
       fmt::format("[node]\nworkers = {}\n[log]\nfile = '/dev/null'\n[[service]]\nmodule = 'driver'\nname = 'driver'\n",
                   workers));
   Node node{molt::host::NodeFile(folder / "node.toml")};
+  const molt::host::MemoryTrimmer trimmer(node.core().services);  // as `molt run` has
   node.start();
   node.loader().ensure_loaded("actor");
   if (wanted.workload == "idle") return measure_idle("molt");

@@ -70,4 +70,17 @@ BOOST_AUTO_TEST_CASE(an_upgrade_goes_node_by_node_and_stops_at_the_first_failure
   BOOST_TEST(builds() == "222");
 }
 
+BOOST_AUTO_TEST_CASE(an_outcome_longer_than_a_message_comes_in_pages) {
+  const NatsServer nats("max_payload: 20000");
+  TestNode a(member("a", nats.url()));
+  TestNode b(member("b", nats.url(), allowing));
+  await_links({{&a, "a"}, {&b, "b"}});
+  b("launch puppet --name p");
+  b(R"(call p Crowd {"count": 1000} --timeout 60s)");
+  BOOST_TEST((a("on b list") == b("list")));
+  BOOST_TEST(a("on b list --module puppet").size() == 1001U);
+  BOOST_TEST(a("on b list --module envoy").size() == 1U);
+  BOOST_TEST(a("on b stat")["services"].size() == 1003U);
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -4,9 +4,6 @@
 BOOST_AUTO_TEST_SUITE(cluster_names_test)
 using namespace molt::test;
 
-const std::string short_lease = sanitized ? "name_lease = '5s'\n" : "name_lease = '2s'\n";
-const std::string with_datacenter = "[[service]]\nmodule = 'cluster_datacenter'\nname = 'dc'\n";
-
 BOOST_FIXTURE_TEST_CASE(of_many_claimants_exactly_one_wins, ThreeNodes) {
   const std::array<TestNode*, 3> nodes{&a, &b, &c};
   for (TestNode* node : nodes) (*node)("launch envoy --name f");
@@ -35,9 +32,9 @@ BOOST_AUTO_TEST_CASE(a_name_is_freed_when_its_holder_leaves_or_ends_or_its_node_
   auto& [nats, a, b] = two;
   const auto wins = [](NodeFolder& node) {
     eventually([&] { return order(node, "claim", "boss")["holder"] == node("stat e")["address"]; });
-    return order(node, "claim", "boss")["revision"].get<int>();
+    return order(node, "claim", "boss")["revision"].get<std::uint64_t>();
   };
-  const int first = wins(a);
+  const std::uint64_t first = wins(a);
   eventually([&] { return b.respond("call boss@* Pass").value("result", "") == "a"; });
   order(b, "leave", "boss");
   BOOST_TEST(order(b, "claim", "boss")["holder"] == a("stat e")["address"]);

@@ -30,8 +30,9 @@ class NatsServer {
   void start() {
     process_.reset();
     const bool is_debians = fs::exists("/usr/sbin/nats-server");  // which is not on every user's path
-    process_ =
-        std::make_unique<Process>(Words{is_debians ? "/usr/sbin/nats-server" : "nats-server", "-c", dir / "nats.conf"});
+    const char* given = std::getenv("MOLT_NATS_SERVER");          // NOLINT(concurrency-mt-unsafe)
+    const char* usual = is_debians ? "/usr/sbin/nats-server" : "nats-server";
+    process_ = std::make_unique<Process>(Words{given != nullptr ? given : usual, "-c", dir / "nats.conf"});
     eventually([&] {
       if (!process_->running()) throw std::runtime_error("nats-server did not start: " + process_->err());
       return log().find("Server is ready") != std::string::npos;
@@ -111,6 +112,15 @@ inline std::future<Json> kept_call(NodeFolder& from, const std::string& via, Nod
   });
   eventually([&] { return !at("state e")["kept"].empty(); });
   return call;
+}
+
+inline const std::string short_lease = sanitized ? "name_lease = '5s'\n" : "name_lease = '2s'\n";
+inline const std::string with_datacenter = "[[service]]\nmodule = 'cluster_datacenter'\nname = 'dc'\n";
+
+/// For the file of one of three servers, whose route listens on the port `own`.
+inline std::string routes_to(const std::array<int, 3>& routes, int own) {
+  return fmt::format("cluster {{ name: c, listen: '127.0.0.1:{}', routes: ['nats://127.0.0.1:{}'] }}", own,
+                     fmt::join(routes, "', 'nats://127.0.0.1:"));
 }
 
 struct TwoNodes {

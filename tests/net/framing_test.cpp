@@ -80,6 +80,10 @@ BOOST_AUTO_TEST_CASE(a_proxy_header_is_read_to_its_end_and_no_further) {
   const std::string binary = "\r\n\r\n\0\r\nQUIT\n"s;
   BOOST_TEST(read("PROXY TCP4 192.0.2.1 192.0.2.2 4000 80\r\n") == "192.0.2.1:4000");
   BOOST_TEST(read("PROXY TCP6 2001:db8::1 ::1 400 80\r\n") == "[2001:db8::1]:400");
+  for (const std::string family : {"TCP4", "TCP6"})
+    BOOST_TEST(read("PROXY " + family + " ::ffff:192.0.2.1 ::ffff:192.0.2.2 400 80\r\n") == "192.0.2.1:400");
+  BOOST_TEST(read(binary + "\x21\x21\0\x24"s + std::string(10, 0) + "\xff\xff\xc0\0\2\1"s + std::string(17, 0) +
+                  "\7\0\0"s) == "192.0.2.1:7");
   BOOST_TEST(read("PROXY UNKNOWN\r\n") == "");
   BOOST_TEST(read(binary + "\x21\x11\0\x0f\xc0\0\2\1\xc0\0\2\2\1\0\0\x50\4\0\0"s) == "192.0.2.1:256");
   BOOST_TEST(read(binary + "\x21\x21\0\x24"s + std::string(15, 0) + "\1" + std::string(17, 0) + "\7\0\0"s) ==

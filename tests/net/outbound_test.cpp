@@ -90,4 +90,54 @@ BOOST_FIXTURE_TEST_CASE(http_requests_and_each_way_that_a_body_ends, Served) {
   await_no_connections();
 }
 
+BOOST_FIXTURE_TEST_CASE(cookies_stay_apart_and_a_trailer_is_no_header, Served) {
+  const Json get{{"request", {{"url", url}}}};
+  const std::string head = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nX-Test: a\r\n";
+  const std::string body = "\r\n2\r\nhi\r\n0\r\n";
+  BOOST_TEST(fetch(get, head + "Set-Cookie: a=1; Expires=Wed, 21 Oct 2037\r\nset-cookie: b=2\r\n" + body +
+                            "X-Test: b\r\nSet-Cookie: c=3\r\n\r\n") == "200 [a] hi");
+  BOOST_TEST(puppet.events() == "cookie a=1; Expires=Wed, 21 Oct 2037, cookie b=2");
+  BOOST_TEST(contains(fetch(get, head + body + "X: " + std::string(66'000, 'y') + "\r\n\r\n"), "longer than 64 KiB"));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_websocket_answer_may_have_64_kib_of_headers_and_frames_right_behind_it, Served) {
+  const auto shake = [&](std::size_t padding, const std::string& status = "101") {
+    auto outcome = std::async(std::launch::async, [&] {
+      return puppet.error("Connect", {{"address", fmt::format("ws://127.0.0.1:{}", port)}});
+    });
+    Peer client = server.accept();
+    const std::string request = client.read_until("\r\n\r\n");
+    const std::string key = request.substr(request.find("Key: ") + 5, 24) + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
+    const std::string proof =
+        run_program({"sh", "-c", "openssl sha1 -binary | base64"}, {.input = key}).out.substr(0, 28);
+    client.send(fmt::format(
+        "HTTP/1.1 {} OK\r\nSet-Cookie: {}\r\nUpgrade: websocket\r\nConnection: keep-alive\r\nConnection: Upgrade\r\n"
+        "Sec-WebSocket-Accept: {}\r\n\r\n\x81\x7e\x10\x01{}",
+        status, std::string(padding, 'c'), proof, std::string(0x1001, 'f')));
+    return std::pair(outcome.get(), std::move(client));
+  };
+  const auto [outcome, client] = shake(60'000);
+  BOOST_TEST(outcome == "(nothing thrown)");
+  BOOST_TEST(puppet.events(1) == std::string(0x1001, 'f'));
+  BOOST_TEST(contains(shake(66'000).first, "header limit exceeded"));
+  BOOST_TEST(contains(shake(9000, "403").first, "declined"));
+}
+
+BOOST_AUTO_TEST_CASE(slow_names_share_their_lookups_and_hold_up_no_other) {
+  const TempDir folder;
+  const fs::path lookups = folder / "lookups";
+  write_text(lookups, "");
+  NodeProcess node({}, {Puppet::module()},
+                   {"LD_PRELOAD=" + fixture("net", "slow_resolver").string(), "SLOW_LOOKUPS=" + lookups.string()});
+  Puppet puppet(node, "puppet");
+  const int port = launch_echo(node);
+  for (int i = 0; i < 60; ++i)
+    node("send puppet Connect " +
+         Json{{"address", fmt::format("slow{}.test:{}", i % 20, port)}, {"timeout", "10m"}}.dump());
+  puppet.call("Connect", {{"address", fmt::format("quick.test:{}", port)}});
+  eventually([&] { return fs::file_size(lookups) == 20; });
+  fs::remove(lookups);
+  eventually([&] { return node("netstat")["listeners"][0]["clients"] == 61; });
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -127,6 +127,20 @@ BOOST_AUTO_TEST_CASE(at_the_descriptor_limit_the_node_rests_serves_and_recovers)
   const std::string log = limited.log();
   BOOST_TEST(log.find("cannot accept clients") == log.rfind("cannot accept clients"));
 }
+
+BOOST_AUTO_TEST_CASE(clients_leave_enough_descriptors_to_load_a_module_and_open_a_store) {
+  NodeProcess limited({}, {Puppet::module()});
+  const int port = launch_echo(limited);
+  const rlimit few{128, 128};
+  BOOST_TEST_REQUIRE(prlimit(limited.process().pid(), RLIMIT_NOFILE, &few, nullptr) == 0);
+  std::vector<Peer> crowd;
+  while (crowd.size() < 150) crowd.emplace_back(port);
+  limited.await_log("Too many open files");
+  limited("launch store --name store");
+  limited(R"(call store Put {"key": "k", "value": 1})");
+  BOOST_TEST(
+      contains(Puppet(limited, "puppet").error("Connect", {{"address", std::to_string(port)}}), "Too many open files"));
+}
 #endif
 
 BOOST_AUTO_TEST_SUITE_END()

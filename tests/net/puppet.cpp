@@ -110,6 +110,7 @@ struct Puppet : molt::NetService {
   molt::Task<std::string> on(Fetch asked) {
     asked.request.body = asked.body;
     molt::HttpResponse response = co_await fetch(asked.request, asked.timeout);
+    for (const std::string& cookie : response.cookies) state.events.push_back("cookie " + cookie);
     co_return fmt::format("{} [{}] {}", response.status, response.headers["x-test"], std::string(response.body));
   }
 

@@ -191,4 +191,13 @@ BOOST_AUTO_TEST_CASE(a_shutdown_stops_accepting_first_and_flushes_last) {
   BOOST_TEST(stopping.process().wait() == 0);
 }
 
+BOOST_AUTO_TEST_CASE(a_trace_shows_a_frame_as_text_if_it_is_printable) {
+  Peer client(puppet.listen());
+  node("trace puppet on");
+  client.send("hello\n\xff\1\n");
+  node.await_log(R"("kind":"event","message":"NetFrame")");
+  node.await_log(R"("data":"hello")");
+  node.await_log(R"("data":[255,1])");
+}
+
 BOOST_AUTO_TEST_SUITE_END()

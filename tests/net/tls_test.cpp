@@ -86,4 +86,19 @@ BOOST_AUTO_TEST_CASE(https_is_fetched_from_openssls_server) {
   BOOST_TEST(contains(puppet.call("Fetch", {{"request", request}}).get<std::string>(), "200 [] <HTML>"));
 }
 
+BOOST_AUTO_TEST_CASE(a_client_that_half_closes_without_a_close_notify_gets_its_reply) {
+  Json net = make_certificate(node.dir.path(), "server");
+  net["framing"] = "lines";
+  const std::string client = R"(
+import socket, ssl, sys
+tls = ssl.create_default_context(cafile=sys.argv[1])
+with tls.wrap_socket(socket.create_connection(("127.0.0.1", int(sys.argv[2]))), server_hostname="localhost") as server:
+    server.sendall(b"!late 3\n")
+    socket.socket.shutdown(server, socket.SHUT_WR)
+    print(len(server.recv(9))))";
+  const Ran ran =
+      run_program({"/usr/bin/python3", "-c", client, net["certificate"], std::to_string(puppet.listen(net, "tls"))});
+  BOOST_TEST(ran.out == "4\n", ran.err);
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -17,7 +17,7 @@ struct Blocked {
   ~Blocked() { release(); }
   void release() { write_text(node.dir / "job.go", ""); }
 
-  TestNode node{"workers = 1"};
+  TestNode node{"workers = 1\noffload_threads = 1"};
   std::future<Json> outcome;
 };
 
@@ -53,6 +53,13 @@ BOOST_AUTO_TEST_CASE(an_exception_reaches_the_caller) {
   BOOST_TEST(node.error(R"(call user Throw {"kind": "own"})") == "no_luck: from the job");
   BOOST_TEST(node.error(R"(call user Throw {"kind": "standard"})") == "handler_failed: from the job");
   BOOST_TEST(contains(node.error("call user Throw"), "not a std::exception"));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_module_with_every_thread_busy_holds_up_neither_the_store_nor_the_log, Blocked) {
+  node("launch store --name store --config " + Json{{"path", node.dir / "game.db"}}.dump());
+  node(R"(call store Put {"key": "k", "value": 1})");
+  node.await_log("call store Put");
+  BOOST_TEST(!fs::exists(node.dir / "job.done"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

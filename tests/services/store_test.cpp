@@ -136,9 +136,7 @@ BOOST_FIXTURE_TEST_CASE(a_locked_file_fails_writes_until_it_is_free, Stored) {
 
 BOOST_AUTO_TEST_CASE(a_write_that_does_not_fit_fails_alone) {
   // A limit on the size of files stands in for the end of the disk.
-  const auto before = std::signal(SIGXFSZ, SIG_IGN);
   WithStore<NodeProcess> stored;
-  std::signal(SIGXFSZ, before);
   stored.node("launch services_user --name user");
   const rlimit limit{1 << 20, 1 << 20};
   BOOST_REQUIRE(prlimit(stored.node.process().pid(), RLIMIT_FSIZE, &limit, nullptr) == 0);
@@ -213,6 +211,105 @@ BOOST_FIXTURE_TEST_CASE(a_backup_and_an_upgrade_happen_while_writes_go_on, Store
     expect_whole_batches(node, "copy", i, 10);
     expect_whole_batches(node, "store", i, writers.acknowledged[i]);
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_store_whose_files_are_deleted_refuses_writes_and_can_still_be_saved) {
+  for (const Words& suffixes : {Words{"", "-wal", "-shm"}, {""}, {"-wal"}}) {
+    Stored store;
+    store.put("a", 1);
+    for (const std::string& suffix : suffixes) fs::remove(store.file.string() + suffix);
+    BOOST_TEST(
+        contains(thrown_by([&] { store.put("b", 2); }), "store_failed: " + store.file.string() + " or its -wal"));
+    rebuild(store.node, "store");
+    BOOST_TEST(contains(store.node.respond("upgrade store").dump(), "deleted or replaced"));
+    BOOST_TEST(store.get("a") == 1);
+    store.ask("Backup", {{"path", store.node.dir / "saved.db"}});
+    BOOST_TEST(contains(store.node.error("stop store"), "deleted or replaced"));
+    store.node(launch_on(store.node.dir / "saved.db"));
+    BOOST_TEST(store.node("call store Scan")["entries"] == Json::parse(R"([{"key": "a", "value": 1}])"));
+  }
+}
+
+BOOST_FIXTURE_TEST_CASE(a_file_that_takes_the_stores_name_gets_none_of_its_writes, Stored) {
+  put("k", "backed up");
+  ask("Backup", {{"path", node.dir / "copy.db"}});
+  put("k", "later");
+  fs::rename(node.dir / "copy.db", file);
+  BOOST_TEST(contains(thrown_by([&] { put("k", "lost"); }), "deleted or replaced"));
+  node.error("stop store");
+  node(launch_on(file));
+  BOOST_TEST(get("k") == "backed up");
+}
+
+BOOST_FIXTURE_TEST_CASE(a_file_that_is_overwritten_is_told_from_one_that_another_program_checkpoints,
+                        WithStore<NodeProcess>) {
+  ask("Backup", {{"path", node.dir / "copy.db"}});
+  for (const char* mode : {"PASSIVE", "TRUNCATE"}) {
+    put(mode, std::string(20'000, 'x'));
+    Outsider{file}(("SELECT count(*) FROM entries; PRAGMA wal_checkpoint("s + mode + ")").c_str());
+    put("k", mode);
+  }
+  write_text(file, read_text(node.dir / "copy.db"));
+  BOOST_TEST(contains(thrown_by([&] { put("k", "lost"); }), "has been overwritten"));
+  BOOST_TEST(contains(thrown_by([&] { ask("Backup", {{"path", node.dir / "mixed.db"}}); }), "has been overwritten"));
+}
+
+BOOST_AUTO_TEST_CASE(either_file_is_seen_to_be_overwritten_also_after_a_crash) {
+  for (const std::string suffix : {"", "-wal"}) {
+    WithStore<NodeProcess> store;
+    store.put("a", 1);
+    store.node.process().signal(SIGKILL);
+    store.node.process().wait();
+    store.node.start();
+    store.node(launch_on(store.file));
+    store.put("b", 2);
+    write_text(store.file.string() + suffix, "");
+    BOOST_TEST(contains(thrown_by([&] { store.put("c", 3); }), "has been overwritten"));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_store_that_cannot_write_does_not_start) {
+  for (const std::string suffix : {"", "-wal", "-shm"}) {
+    WithStore<NodeProcess> store;
+    store.put("k", 1);
+    store.node.process().signal(SIGKILL);  // which leaves all three files
+    store.node.process().wait();
+    fs::permissions(store.file.string() + suffix, fs::perms::owner_read);
+    store.node.configure("[[service]]\nmodule = 'store'\nconfig.path = 'game.db'");
+    Words run{build_dir() / "bin/molt", "run", store.node.file()};
+    if (geteuid() == 0) run.insert(run.begin(), {"setpriv", "--bounding-set", "-dac_override"});
+    const Ran ran = run_program(run);
+    BOOST_TEST((ran.status == 1 && contains(ran.err, "store_failed") && contains(ran.err, "only")), ran.err);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_name_that_is_special_to_sqlite_is_refused_unless_it_is_a_stores_file) {
+  NodeProcess node;
+  for (const char* name : {":memory:", "file::memory:?cache=shared"})
+    BOOST_TEST(contains(node.error(launch_on(name)), "a store is always a file"));
+  node(launch_on("./:memory:"));
+  node(R"(call store Put {"key": "k", "value": 1})");
+  node("stop store");
+  node(launch_on(":memory:"));
+  BOOST_TEST(node(R"(call store Get {"key": "k"})") == 1);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_swap_finds_its_value_in_another_encoding, Stored) {
+  // {"b": 200, "a": -33}, as a module writes them.
+  Outsider{file}("INSERT INTO entries VALUES (CAST('k' AS BLOB), x'82a162cd00c8a161d2ffffffdf')");
+  BOOST_TEST(ask("CompareAndSwap", {{"key", "k"}, {"expected", {{"a", -33}, {"b", 201}}}}) == false);
+  BOOST_TEST(ask("CompareAndSwap", {{"key", "k"}, {"expected", {{"a", -33}, {"b", 200}}}}) == true);
+}
+
+BOOST_FIXTURE_TEST_CASE(the_deepest_value_can_be_scanned_and_carried_through_an_upgrade, WithStore<NodeProcess>) {
+  const Json deepest = Json::parse(std::string(128, '[') + std::string(128, ']'));
+  put("k", deepest);
+  BOOST_TEST((node("call store Scan")["entries"][0]["value"] == deepest));
+  BOOST_TEST(contains(thrown_by([&] { put("k", Json::array({deepest})); }), "nests more than 128"));
+  node("launch datacenter --name dc");
+  node(call_of("dc", "Set", {{"key", "k"}, {"value", deepest}}));
+  BOOST_TEST(upgrade_to_rebuilt(node, "datacenter") == 1);
+  BOOST_TEST((node("state dc")["values"]["k"] == deepest));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -78,4 +78,18 @@ BOOST_FIXTURE_TEST_CASE(a_row_that_does_not_fit_is_named, GameData) {
   BOOST_TEST(contains(thrown_by([&] { look("sword"); }), "bad_table: row 'sword' of items: damage: expected a number"));
 }
 
+BOOST_FIXTURE_TEST_CASE(an_emptied_file_keeps_the_old_rows_and_a_skipped_one_is_logged, GameData) {
+  node.await_log("notes.txt is skipped");
+  for (const char* blank : {"", "\xef\xbb\xbf\r\n"}) {
+    write_text(data / "items.toml", blank);
+    BOOST_TEST(contains(node.error("call tables Reload"), "items.toml is empty, as after a failed save"));
+    BOOST_TEST(look("sword")["damage"] == 5);
+  }
+  write_text(data / "items.toml", "# none for now");
+  write_text(data / "zones.toml", "");
+  BOOST_TEST(node("call tables Reload") == Json({{"tables", 3}, {"rows", 4}}));
+  node.await_log("zones.toml is empty");
+  BOOST_TEST(!contains(node.log(), ".#items"));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -66,6 +66,24 @@ int Process::wait(std::chrono::seconds limit) {
   return status_.value_or(0);
 }
 
+std::size_t Process::resident_bytes() const {
+  const std::string pages = read_text("/proc/" + std::to_string(pid_) + "/statm");
+  return std::stoul(pages.substr(pages.find(' '))) * sysconf(_SC_PAGESIZE);
+}
+
+Words Process::inheritable_files() const {
+  const fs::path own = "/proc/" + std::to_string(pid_);
+  Words files;
+  for (const fs::path& link : fs::directory_iterator(own / "fd")) {
+    const std::string info = read_text(own / "fdinfo" / link.filename());  // empty if it has closed meanwhile
+    const std::size_t flags = info.find("flags:");
+    if (std::stoi(link.filename()) > 2 && flags != std::string::npos &&
+        (std::stoi(info.substr(flags + 6), nullptr, 8) & O_CLOEXEC) == 0)
+      files.push_back(fs::read_symlink(link));
+  }
+  return files;
+}
+
 Ran run_program(const Words& command, const Process::Options& options, std::chrono::seconds limit) {
   Process process(command, options);
   const int status = process.wait(limit);

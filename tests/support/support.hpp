@@ -71,6 +71,9 @@ class Process {
   [[nodiscard]] bool running();
   /// Its exit status, or minus the signal that ended it.
   int wait(std::chrono::seconds limit = patience);
+  [[nodiscard]] std::size_t resident_bytes() const;
+  /// What it has open, besides its standard streams, that a program which it started would have too.
+  [[nodiscard]] Words inheritable_files() const;
   [[nodiscard]] std::string out() const { return read_text(files_ / "out"); }
   [[nodiscard]] std::string err() const { return read_text(files_ / "err"); }
 

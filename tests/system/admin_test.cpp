@@ -76,14 +76,23 @@ BOOST_AUTO_TEST_CASE(tcp_needs_the_token_and_tls_off_loopback) {
   const TempDir keys;
   const std::string certificate = keys / "cert.pem";
   const std::string key = keys / "key.pem";
-  run_program({"openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=localhost", "-keyout", key,
-               "-out", certificate});
+  const auto make_certificate = [&] {
+    run_program({"openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=localhost", "-keyout", key,
+                 "-out", certificate});
+  };
+  make_certificate();
   const TestNode node(admin("127.0.0.1") + fmt::format("certificate = '{}'\nkey = '{}'\n", certificate, key));
   BOOST_TEST(ping("tls", {"MOLT_TOKEN=" + token, "SSL_CERT_FILE=" + certificate}).out == "pong\n");
   BOOST_TEST(contains(ping("tls", {"MOLT_TOKEN=" + token}).err, "certificate"));
   const Ran orderly =
       run_program({"openssl", "s_client", "-quiet", "-connect", "127.0.0.1:" + port}, {.input = "auth no\n"});
   BOOST_TEST((orderly.status == 0 && contains(orderly.out, "wrong or missing token")), orderly.err);
+
+  make_certificate();
+  BOOST_TEST(ping("tls", {"MOLT_TOKEN=" + token, "SSL_CERT_FILE=" + certificate}).out == "pong\n");
+  write_text(key, "half a renewal");
+  BOOST_TEST(ping("tls", {"MOLT_TOKEN=" + token, "SSL_CERT_FILE=" + certificate}).out == "pong\n");
+  node.await_log("admin keeps the certificate that it has");
 }
 
 BOOST_AUTO_TEST_CASE(long_lines_idle_clients_and_crowds_are_cut_off) {

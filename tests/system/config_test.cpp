@@ -111,4 +111,38 @@ BOOST_AUTO_TEST_CASE(the_sample_files_are_valid) {
   BOOST_TEST(checked >= 2);
 }
 
+BOOST_AUTO_TEST_CASE(a_file_that_a_failed_save_has_emptied_changes_nothing) {
+  const IdleFolder other;
+  TestNode node;
+  const std::string whole =
+      fmt::format("include = ['{}']\n{}", (other.dir / "local.toml").string(), read_text(node.file()));
+  const auto is_refused = [&] {
+    return contains(node.error("apply"), "is empty, as after a failed save") && node("list").size() == 2;
+  };
+  write_text(other.dir / "local.toml", puppet_entry("a"));
+  write_text(node.file(), whole);
+  node("apply");
+  for (const char* blank : {"", "\xef\xbb\xbf\r\n"}) {
+    write_text(node.file(), blank);
+    BOOST_TEST(is_refused());
+    BOOST_TEST(contains(run_molt({"run", node.file()}).err, "is empty"));
+    BOOST_TEST(run_molt({"ctl", "--config", node.file(), "ping"}).out == "pong\n");
+  }
+  write_text(node.file(), whole);
+  write_text(other.dir / "local.toml", "");
+  BOOST_TEST(is_refused());
+  BOOST_TEST(run_molt({"check", node.file()}).status == 0);  // at a start it replaces nothing
+  write_text(other.dir / "local.toml", "# nothing for now\n");
+  node("apply");
+  BOOST_TEST(node("list").size() == 1U);
+}
+
+BOOST_AUTO_TEST_CASE(a_setting_from_the_environment_can_be_a_number_or_a_bool) {
+  const std::string limits = "[settings.limits]\nplayers = '${N}'\nrate = '${R:-0.5}'\nopen = '${O}'\ncode = '${N}'\n";
+  NodeProcess node(limits + puppet_entry("a"), {}, {"N=007", "O=True"});
+  BOOST_TEST(node("call a GetLimits") == Json({{"players", 7}, {"rate", 0.5}, {"open", true}, {"code", "007"}}));
+  NodeProcess wrong(limits + puppet_entry("a"), {}, {"N=7up", "O=true"});
+  BOOST_TEST(contains(wrong.error("call a GetLimits"), "players: expected an integer, found '7up'"));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -57,7 +57,17 @@ BOOST_AUTO_TEST_CASE(a_trace_follows_a_request_through_the_calls_that_it_causes)
   BOOST_TEST(contains(node.log(), R"([a] {"trace":1,"kind":"call","message":"Relay")"));
   BOOST_TEST(contains(node.log(), R"([b] {"trace":1,"kind":"call","from":"a","message":"Nap")"));
   BOOST_TEST(contains(node.log(), R"([a] {"trace":1,"kind":"reply","from":"b","body":"deep"})"));
+  BOOST_TEST(contains(node.log(), R"([a] {"trace":1,"kind":"reply","from":"a","body":["deep"]})"));
   BOOST_TEST(!contains(node.log(), "untraced"));
+}
+
+BOOST_AUTO_TEST_CASE(a_trace_has_a_timers_body_and_a_failure_that_goes_to_the_admin) {
+  TestNode node(puppet_entry("a"));
+  node("trace a on");
+  node(R"(call a SetTimer {"text": "rung"})");
+  node.error(R"(call a Throw {"code": "no_luck"})");
+  node.await_log(R"("kind":"timer","message":"Ring","body":{"text":"rung"}})");
+  node.await_log(R"("kind":"failure","from":"a","code":"no_luck")");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,3 +1,4 @@
+#include <boost/preprocessor/repetition/enum_params.hpp>
 #include <molt/molt.hpp>
 #include <random>
 
@@ -106,7 +107,7 @@ BOOST_AUTO_TEST_CASE(cut_oversized_and_deep_input_is_refused) {
   BOOST_TEST(contains(thrown_by([] { decode<std::vector<Card>>("\xdd\xff\xff\xff\xff"); }), "cut short"));
   const std::string deep = std::string(200'000, '\x91') + "\x01";
   BOOST_TEST(contains(thrown_by([&] { decode<molt::Value>(deep); }), "nests more than 128"));
-  BOOST_TEST(contains(thrown_by([&] { host::decode_to_json(deep); }), "nests more than 128"));
+  BOOST_TEST(contains(thrown_by([&] { host::decode_to_json(deep); }), "nests more than 256"));
   BOOST_TEST(contains(thrown_by([] { host::parse_json(std::string(200'000, '[')); }), "nests"));
 }
 
@@ -144,6 +145,52 @@ BOOST_AUTO_TEST_CASE(only_changes_that_keep_every_value_pass_as_lossless) {
   BOOST_TEST((loses<std::int64_t, std::int32_t>() && loses<std::int32_t, std::uint64_t>()));
   BOOST_TEST((loses<std::int64_t, double>() && loses<std::optional<Card>, Card>()));
   BOOST_TEST((loses<std::vector<int>, std::set<int>>() && loses<std::variant<int, Card>, std::variant<int>>()));
+}
+
+struct Boxed {
+  std::vector<molt::Value> values;
+};
+MOLT_STRUCT(Boxed, values)
+
+BOOST_AUTO_TEST_CASE(a_value_has_its_own_128_levels_wherever_it_is) {
+  const auto nested = [](int depth) { return molt::Value::from_encoded(std::string(depth, '\x91') + "\x01"); };
+  const Boxed boxed{{nested(128)}};
+  BOOST_TEST((decode<Boxed>(encode(boxed)).values == boxed.values));
+  BOOST_TEST((decode<Card>(encode(boxed)) == Card()));  // as a field that is skipped
+  const std::string shown = host::dump_json(host::decode_to_json(encode(boxed)));
+  BOOST_TEST(host::encode_json(host::parse_json(shown), type_of<Boxed>(), host::Source::command) == encode(boxed));
+  BOOST_TEST(contains(thrown_by([&] { nested(129); }), "nests more than 128"));
+  BOOST_TEST(contains(thrown_by([&] { molt::Value::of(boxed); }), "nests more than 128"));
+  BOOST_TEST((molt::Value::of(Boxed{{nested(126)}}).as<Boxed>().values.at(0) == nested(126)));
+}
+
+BOOST_AUTO_TEST_CASE(values_are_equal_whatever_their_widths_and_the_order_of_their_keys) {
+  const auto same = [](const std::string& a, const std::string& b) {
+    return molt::Value::from_encoded(a) == molt::Value::from_encoded(b);
+  };
+  BOOST_TEST(same("\xcc\x80", "\xd3\0\0\0\0\0\0\0\x80"s));
+  BOOST_TEST(same("\xd0\xdf", "\xd2\xff\xff\xff\xdf"));
+  BOOST_TEST(same("\xcf\0\0\0\0\0\0\0\5"s, "\5"));
+  BOOST_TEST(same(encode(0.5F), encode(0.5)));
+  BOOST_TEST(same("\x91\xa1x", "\xdc\0\1\xd9\1x"s));
+  BOOST_TEST(same("\x82\xa1x\1\xa1y\2", "\xde\0\2\xa1y\xcc\2\xa1x\1"s));
+  BOOST_TEST(!same(encode(UINT64_MAX), encode(-1)));
+  BOOST_TEST(!same(encode(1), encode(1.0)));
+  BOOST_TEST(!same(encode(0.1F), encode(0.1)));
+  BOOST_TEST(!same("\x92\1\2", "\x92\2\1"));
+  BOOST_TEST(!same("\x82\xa1x\1\xa1y\2", "\x82\xa1x\2\xa1y\1"));
+}
+
+struct Wide {
+  int BOOST_PP_ENUM_PARAMS(256, field);
+};
+MOLT_STRUCT(Wide, BOOST_PP_ENUM_PARAMS(256, field))
+
+BOOST_AUTO_TEST_CASE(a_struct_may_have_256_fields) {
+  const std::string bytes = encode(Wide{.field0 = 1, .field255 = 2});
+  BOOST_TEST(host::decode_to_json(bytes).size() == 256U);
+  BOOST_TEST(host::decode_to_json(bytes)["field0"] == 1);
+  BOOST_TEST(decode<Wide>(bytes).field255 == 2);
 }
 
 BOOST_AUTO_TEST_SUITE_END()
