@@ -11,6 +11,8 @@ namespace {
 
 /// A subject must fit, with the rest of its line, in the 4096 bytes that a server allows.
 constexpr std::size_t longest_plain_key = 512;
+/// A bucket of the first release lacks it, and keeps its revisions.
+constexpr std::string_view timed_mark = "revisions start at the time of creation";
 
 std::string from_base64(const std::string& text) {
   std::string bytes(text.size(), '\0');
@@ -111,7 +113,7 @@ Json KeyStore::prepare(const Bucket& bucket, Nanos deadline) {
                 {"storage", "file"},
                 {"discard", "new"},
                 {"allow_rollup_hdrs", true}};
-    if (bucket.is_timed) config["first_seq"] = read_clock(CLOCK_REALTIME) / 1000;
+    if (bucket.is_timed) config.update({{"first_seq", read_clock(CLOCK_REALTIME) / 1000}, {"description", timed_mark}});
     Json made = jetstream_.request(api_subject(bucket, "CREATE"), dump_json(config), {}, deadline);
     return JetStream::outcome_of(made) == Outcome::done ? written : made;
   }
@@ -193,7 +195,8 @@ Origin KeyStore::origin(const Bucket& bucket) {
     Origin origin{time_in(info.value("created", "")), number_at(info, "/config/first_seq")};
     // Servers before 2.10 have no first_seq. But a purge up to a revision that is still to come makes that the next,
     // and since all nodes ask for the same, a late one removes nothing. With replicas it would, at the next restart.
-    if (origin.first_revision == 0 && number_at(info, "/config/num_replicas") == 1) {
+    if (origin.first_revision == 0 && info.value("/config/description"_json_pointer, "") == timed_mark &&
+        number_at(info, "/config/num_replicas") == 1) {
       const auto made = static_cast<std::uint64_t>(origin.id / 1000);
       const bool is_unused = number_at(info, "/state/messages") <= 1;  // prepare() has written one
       if (number_at(info, "/state/first_seq") >= made ||

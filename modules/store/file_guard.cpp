@@ -14,8 +14,12 @@ struct stat status_of(const std::string& path) {
 
 bool is_same_file(const struct stat& a, const struct stat& b) { return a.st_dev == b.st_dev && a.st_ino == b.st_ino; }
 
-bool has_changed(const struct stat& a, const struct stat& b) {
-  return a.st_size != b.st_size || a.st_mtim.tv_sec != b.st_mtim.tv_sec || a.st_mtim.tv_nsec != b.st_mtim.tv_nsec;
+bool is_same_time(timespec a, timespec b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; }
+
+/// `touch` gives both times one value, which a write does not.
+bool has_changed(const struct stat& now, const struct stat& before) {
+  return now.st_size != before.st_size ||
+         (!is_same_time(now.st_mtim, before.st_mtim) && !is_same_time(now.st_mtim, now.st_atim));
 }
 
 }  // namespace

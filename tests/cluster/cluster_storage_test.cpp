@@ -167,6 +167,12 @@ BOOST_AUTO_TEST_CASE(names_in_a_bucket_of_the_first_release_stay_held) {
   BOOST_TEST(two.b(claim_boss)["holder"] == ":abc.2");
 }
 
+BOOST_AUTO_TEST_CASE(an_empty_bucket_of_the_first_release_is_not_taken_for_a_lost_one) {
+  TwoNodes two;
+  Manager(two.nats).make("names");
+  BOOST_TEST(two.a(claim_boss)["revision"] < 10);
+}
+
 /// With so long a lease, the holder `a` learns of nothing that happens to it.
 struct Held {
   void claim() {

@@ -249,6 +249,8 @@ BOOST_FIXTURE_TEST_CASE(a_file_that_is_overwritten_is_told_from_one_that_another
     Outsider{file}(("SELECT count(*) FROM entries; PRAGMA wal_checkpoint("s + mode + ")").c_str());
     put("k", mode);
   }
+  run_program({"touch", file});
+  put("k", "touched");
   write_text(file, read_text(node.dir / "copy.db"));
   BOOST_TEST(contains(thrown_by([&] { put("k", "lost"); }), "has been overwritten"));
   BOOST_TEST(contains(thrown_by([&] { ask("Backup", {{"path", node.dir / "mixed.db"}}); }), "has been overwritten"));
