@@ -71,7 +71,7 @@ void ServerSocket::start_tls(TlsContext context, const std::string& host, Nanos 
 
 void ServerSocket::read_more(std::size_t wanted, Nanos deadline) {
   const std::size_t have = input_.size();
-  if (input_.data() != buffer_.data()) std::memmove(buffer_.data(), input_.data(), have);
+  if (have != 0 && input_.data() != buffer_.data()) std::memmove(buffer_.data(), input_.data(), have);
   if (buffer_.size() < wanted) buffer_.resize(wanted);
   input_ = {buffer_.data(), have};
   const std::span<char> room = std::span(buffer_).subspan(have);

@@ -37,7 +37,7 @@ class ServerSocket {
   std::unique_ptr<TlsSession> tls_;
   std::vector<char> buffer_ = std::vector<char>(65'536);
   /// What has arrived in the buffer, and has not been read.
-  std::string_view input_{buffer_.data(), 0};
+  std::string_view input_;
 };
 
 }  // namespace molt::host::cluster

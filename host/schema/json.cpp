@@ -99,7 +99,7 @@ Json read_json(detail::Reader& in, BytesAs bytes_as, int depth) {
     return address ? Json(address.text()) : Json();
   }
   if (kind == Kind::binary && bytes_as == BytesAs::text_if_printable) {
-    if (const auto text = detail::decode<std::string>(bytes); is_printable(text)) return text;
+    if (auto text = detail::decode<std::string>(bytes); is_printable(text)) return text;
   }
   const Json scalar = Json::from_msgpack(bytes);
   return scalar.is_binary() ? Json(static_cast<const std::vector<std::uint8_t>&>(scalar.get_binary())) : scalar;
