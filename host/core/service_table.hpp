@@ -52,6 +52,10 @@ class ServiceTable {
 
   /// Makes the unused blocks dormant. It takes long after a spike of services, but holds none of them up.
   void trim();
+  [[nodiscard]] std::size_t dormant_bytes() const {
+    const std::lock_guard guard(lock_);
+    return dormant_.size() * sizeof(Block);
+  }
 
   /// Those whose instance is not yet released included.
   [[nodiscard]] std::size_t live() const {
