@@ -125,10 +125,6 @@ std::string describe_peer(Socket& socket) {
   return address.address().to_string();
 }
 
-Socket adopt_client(Acceptor& acceptor, Descriptor client) {
-  return {acceptor.get_executor(), acceptor.local_endpoint().protocol(), client.release()};
-}
-
 ServerTls::ServerTls(TlsFiles files)
     : files_(std::move(files)), stamp_(stamp_of({files_.certificate, files_.key})), context_(make_server_tls(files_)) {}
 

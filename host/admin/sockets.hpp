@@ -8,7 +8,6 @@
 #include <filesystem>
 #include <optional>
 
-#include "base/files.hpp"
 #include "tls/context.hpp"
 
 namespace molt::host {
@@ -34,9 +33,6 @@ std::string host_of(const std::string& address);
 
 /// "uid 1000", or the peer's address.
 std::string describe_peer(Socket& socket);
-
-/// A client that accept_client() has given.
-Socket adopt_client(Acceptor& acceptor, Descriptor client);
 
 /// A listener's certificate, which is read again when its files have changed.
 class ServerTls {

@@ -24,6 +24,14 @@ void open_socket(Socket& socket, const Protocol& protocol) {
 /// The next client, or none, with errno set. That is EAGAIN when nobody is waiting.
 Descriptor accept_client(int listener);
 
+/// Hands Asio a client that accept_client() has given. If this throws, the client is closed.
+template <class Socket, class Acceptor>
+Socket adopt_client(Acceptor& acceptor, Descriptor client) {
+  Socket socket(acceptor.get_executor(), acceptor.local_endpoint().protocol(), client.get());
+  static_cast<void>(client.release());
+  return socket;
+}
+
 /// Whether only the reserve is left: an eighth of the limit, and at most 64. Services' sockets leave that to the admin,
 /// the store, the log and upgrades. `open` is any open descriptor.
 bool descriptors_are_short(int open);

@@ -76,7 +76,7 @@ class Acceptor final : public Socket, public std::enable_shared_from_this<Accept
       if (!client && errno != EAGAIN) return back_off(errno);
       if (!client) break;
       try {
-        take(adopt_client(acceptor_, std::move(client)));
+        take(adopt_client<TcpSocket>(acceptor_, std::move(client)));
       } catch (const boost::system::system_error& error) {
         return back_off(error.code().value());
       }

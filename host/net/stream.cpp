@@ -27,12 +27,6 @@ std::vector<asio::ip::address> resolve(asio::io_context& io, const std::string& 
   return addresses;
 }
 
-TcpSocket adopt_client(TcpAcceptor& acceptor, Descriptor client) {
-  TcpSocket socket(acceptor.get_executor(), acceptor.local_endpoint().protocol(), client.get());
-  static_cast<void>(client.release());
-  return socket;
-}
-
 Stream::Stream(TcpSocket socket) : socket_(std::move(socket)) {}
 Stream::~Stream() = default;
 

@@ -25,9 +25,6 @@ std::string address_text(const asio::ip::address& address, std::uint16_t port);
 /// A host's addresses, of which there is at least one; or throws. It blocks, unless the host is a number.
 std::vector<asio::ip::address> resolve(asio::io_context& io, const std::string& host);
 
-/// A client that accept_client() has given.
-TcpSocket adopt_client(TcpAcceptor& acceptor, Descriptor client);
-
 /// A completion handler without its type.
 class Done {
  public:

@@ -65,7 +65,7 @@ class TextServer::Listener {
       if (!accepted) return accept_later();
       try {
         const auto client =
-            std::make_shared<Client>(io_, adopt_client(acceptor_, std::move(accepted)), clients_, *spares_);
+            std::make_shared<Client>(io_, adopt_client<TcpSocket>(acceptor_, std::move(accepted)), clients_, *spares_);
         set_deadline(client);
         read(client);
       } catch (const boost::system::system_error&) {
