@@ -86,7 +86,11 @@ Database::Database(const Config& config, bool create) : connection_(open_store(c
 
 void Database::transact(std::span<const std::shared_ptr<Operation>> operations) try {
   const bool writes = std::ranges::any_of(operations, [](const auto& operation) { return operation->writes; });
-  if (writes || !guard_.is_orphaned()) guard_.check();
+  if (writes) {
+    guard_.check();
+  } else {
+    guard_.check_readable();
+  }
   connection_.execute(writes ? "BEGIN IMMEDIATE" : "BEGIN");
   for (const auto& operation : operations) operation->run(*this);
   connection_.execute("COMMIT");

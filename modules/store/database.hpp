@@ -35,9 +35,10 @@ class Database {
   /// Folds the write-ahead log into the file as this closes.
   void checkpoint_on_close();
   void copy_to(const std::string& path);
-  /// These two are FileGuard's.
+  /// These three are FileGuard's.
   void check_files() { guard_.check(); }
-  bool is_orphaned() { return guard_.is_orphaned(); }
+  void check_readable() { guard_.check_readable(); }
+  [[nodiscard]] bool is_orphaned() const { return guard_.is_orphaned(); }
   /// Throws unless a write could be made.
   void check_writable();
 

@@ -58,23 +58,22 @@ void FileGuard::look() {
 }
 
 void FileGuard::check() {
-  look();
-  if (loss_ == Loss::unlinked) {
+  check_readable();
+  if (is_orphaned()) {
     throw Error("store_failed", connection_.path() +
                                     " or its -wal file has been deleted or replaced, so a write would be lost: "
                                     "save the data with Backup, and restart the store");
   }
+}
+
+void FileGuard::check_readable() {
+  look();
   if (loss_ == Loss::overwritten) {
     throw Error("store_failed",
                 connection_.path() +
                     " or its -wal file has been overwritten while in use: stop the store, delete the -wal "
                     "file, and put a whole store in place");
   }
-}
-
-bool FileGuard::is_orphaned() {
-  look();
-  return loss_ == Loss::unlinked;
 }
 
 }  // namespace molt::store

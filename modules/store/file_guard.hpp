@@ -2,8 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <optional>
-
 #include "sqlite.hpp"
 
 namespace molt::store {
@@ -17,8 +15,10 @@ class FileGuard {
 
   /// Throws `store_failed` if a file has been deleted, replaced or overwritten; and from then on, whatever happens.
   void check();
-  /// Whether the open files are still one whole store, though its name is gone. A backup can save it.
-  bool is_orphaned();
+  /// The same, but it lets an orphaned store pass.
+  void check_readable();
+  /// Whether, at the last check, the open files were one whole store whose name is gone. A backup can save it.
+  [[nodiscard]] bool is_orphaned() const { return loss_ == Loss::unlinked; }
 
  private:
   enum class Loss : std::uint8_t { none, unlinked, overwritten };

@@ -93,13 +93,12 @@ struct Store : Service {
       const auto guard = co_await acquire(transient.turn);  // so that the copy has every earlier write
       // A store whose file is gone can be read only through the connection that has it open.
       const bool copied = co_await offload([database = transient.database, path = backup.path] {
-        const bool is_orphaned = *database && (*database)->is_orphaned();
-        if (is_orphaned) {
-          (*database)->copy_to(path);
-        } else if (*database) {
-          (*database)->check_files();
-        }
-        return is_orphaned;
+        if (!*database) return false;
+        Database& file = **database;
+        file.check_readable();
+        if (!file.is_orphaned()) return false;
+        file.copy_to(path);
+        return true;
       });
       if (copied) co_return;
     }
