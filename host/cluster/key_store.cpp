@@ -127,6 +127,12 @@ Json KeyStore::manage(const Bucket& bucket, std::string_view verb, const Json& b
   return ask(bucket, api_subject(bucket, verb), body.is_null() ? "" : dump_json(body));
 }
 
+Json KeyStore::info_of(const Bucket& bucket) { return checked(bucket, manage(bucket, "INFO", {})); }
+
+Json KeyStore::delete_message(const Bucket& bucket, std::uint64_t revision) {
+  return manage(bucket, "MSG.DELETE", {{"seq", revision}, {"no_erase", true}});
+}
+
 KeyStore::Entry KeyStore::read(const Bucket& bucket, const std::string& subject) {
   const Json answer = checked(bucket, manage(bucket, "MSG.GET", {{"last_by_subj", subject}}), Outcome::no_message);
   return {from_base64(answer.value("/message/data"_json_pointer, "")), number_at(answer, "/message/seq")};
@@ -165,7 +171,7 @@ void KeyStore::erase(const Bucket& bucket, std::string_view key, std::optional<s
   if (JetStream::outcome_of(answer) == Outcome::full) {
     const Entry entry = read(bucket, subject);
     if (entry.value.empty() || entry.revision != expected.value_or(entry.revision)) return;
-    checked(bucket, manage(bucket, "MSG.DELETE", {{"seq", entry.revision}, {"no_erase", true}}));
+    checked(bucket, delete_message(bucket, entry.revision));
     answer = write(bucket, subject, {}, 0);
   }
   if (const std::uint64_t revision = number_at(checked(bucket, answer, Outcome::wrong_revision), "/seq"))
@@ -179,7 +185,7 @@ void KeyStore::remove_old_markers(int most) try {
     markers_.pop_front();
     if (const Entry entry = read(marker.bucket, marker.subject);
         entry.revision == marker.revision && entry.value.empty())
-      manage(marker.bucket, "MSG.DELETE", {{"seq", marker.revision}, {"no_erase", true}});
+      delete_message(marker.bucket, marker.revision);
   }
 } catch (const Error&) {
   return;  // a marker that stays only takes room
@@ -191,7 +197,7 @@ Origin KeyStore::origin(const Bucket& bucket) {
   const std::string subject = own_subject(bucket, "origin");
   for (;;) {
     if (const Entry entry = read(bucket, subject); entry.revision != 0) return detail::decode<Origin>(entry.value);
-    const Json info = checked(bucket, manage(bucket, "INFO", {}));
+    const Json info = info_of(bucket);
     Origin origin{time_in(info.value("created", "")), number_at(info, "/config/first_seq")};
     // Servers before 2.10 have no first_seq. But a purge up to a revision that is still to come makes that the next,
     // and since all nodes ask for the same, a late one removes nothing. With replicas it would, at the next restart.
@@ -207,13 +213,11 @@ Origin KeyStore::origin(const Bucket& bucket) {
   }
 }
 
-std::uint64_t KeyStore::bytes(const Bucket& bucket) {
-  return number_at(checked(bucket, manage(bucket, "INFO", {})), "/state/bytes");
-}
+std::uint64_t KeyStore::bytes(const Bucket& bucket) { return number_at(info_of(bucket), "/state/bytes"); }
 
 // The server does not tell its limit, but it refuses a size that it cannot reserve.
 bool KeyStore::could_grow_to(const Bucket& bucket, std::uint64_t bytes) {
-  Json config = checked(bucket, manage(bucket, "INFO", {})).value("config", Json::object());
+  Json config = info_of(bucket).value("config", Json::object());
   const auto reserve = [&](std::uint64_t size) {
     config["max_bytes"] = size;
     return JetStream::outcome_of(manage(bucket, "UPDATE", config));
@@ -225,7 +229,7 @@ bool KeyStore::could_grow_to(const Bucket& bucket, std::uint64_t bytes) {
 
 Nanos KeyStore::age(const Bucket& bucket) {
   checked(bucket, write(bucket, own_subject(bucket, "ready"), {}, std::nullopt));
-  const Json info = checked(bucket, manage(bucket, "INFO", {}));
+  const Json info = info_of(bucket);
   return time_in(info.value("/state/last_ts"_json_pointer, "")) - time_in(info.value("created", ""));
 }
 

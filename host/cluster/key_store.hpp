@@ -83,6 +83,8 @@ class KeyStore {
              std::optional<std::uint64_t> expected);
   /// A request to the stream's API, such as "INFO".
   Json manage(const Bucket& bucket, std::string_view verb, const Json& body);
+  Json info_of(const Bucket& bucket);
+  Json delete_message(const Bucket& bucket, std::uint64_t revision);
 
   Json ask(const Bucket& bucket, const std::string& subject, std::string_view body, std::string_view headers = {});
   Json prepare(const Bucket& bucket, Nanos deadline);
