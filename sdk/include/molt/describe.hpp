@@ -7,6 +7,7 @@
 #include <boost/describe/members.hpp>
 #include <boost/mp11/algorithm.hpp>
 #include <cstdint>
+#include <molt/detail/field_count.hpp>
 #include <molt/detail/for_each.hpp>
 #include <string_view>
 #include <type_traits>
@@ -50,35 +51,28 @@ using ReplyOf = typename ReplyTrait<M>::type;
 template <class T>
 using Fields = boost::describe::describe_members<T, boost::describe::mod_public>;
 
-/// Initialises a member of any type, so that an aggregate's members can be counted. Boost.PFR counts the same
-/// way, but searches up to eight times the struct's size, which a state with a large array cannot afford.
-template <std::size_t>
-struct AnyMember {
-  template <class T>
-  operator T() const&&;  // NOLINT(google-explicit-constructor)
-};
-
-template <class T, std::size_t... I>
-consteval bool takes_members(std::index_sequence<I...> /*count*/) {
-  return requires { T{AnyMember<I>{}...}; };
-}
-
 template <class T>
 consteval bool lists_every_field() {
-  return !takes_members<T>(std::make_index_sequence<boost::mp11::mp_size<Fields<T>>::value + 1>());
+  return !std::is_aggregate_v<T> || Listing<T, Fields<T>>::is_complete();
 }
 
 }  // namespace molt::detail
 
+namespace molt {
+/// What a call to the message M returns: its `Reply`, or void.
+using detail::ReplyOf;
+}  // namespace molt
+
 #define MOLT_DETAIL_NAME(Type) \
   [[maybe_unused]] constexpr std::string_view molt_name(std::type_identity_t<Type>*) { return #Type; }
 
-/// Lets a struct be a config, a state, a reply or a field. List every field, of which there may be 256.
+/// Lets a struct be a config, a state, a reply or a field. List every field, those of its bases too. There may be 256.
 #define MOLT_STRUCT(Type, ...)                                                                              \
   BOOST_DESCRIBE_STRUCT(Type, (), (__VA_ARGS__))                                                            \
   MOLT_DETAIL_NAME(Type)                                                                                    \
   static_assert(std::is_aggregate_v<Type>, "molt: " #Type " must be a plain struct, without constructors"); \
-  static_assert(::molt::detail::lists_every_field<Type>(), "molt: a field of " #Type " is missing from its list");
+  static_assert(::molt::detail::lists_every_field<Type>(),                                                  \
+                "molt: a field of " #Type " is missing from its list, which needs those of its bases too");
 
 /// Lets a struct be sent. List every field. A member `using Reply = T;` says what a call to it returns.
 #define MOLT_MESSAGE(Type, ...)  \

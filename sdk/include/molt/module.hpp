@@ -3,6 +3,7 @@
 
 #include <molt/detail/handlers.hpp>
 #include <molt/detail/state.hpp>
+#include <molt/detail/unlisted.hpp>
 
 namespace molt::detail {
 
@@ -13,6 +14,7 @@ class Module {
  public:
   static constexpr molt_module describe(const char* name) {
     static_assert(types_differ(), "molt: two messages listed in MOLT_MODULE have the same name");
+    warn_of_unlisted_handlers<S, M...>();
     molt_module module{MOLT_ABI_VERSION,
                        sizeof(molt_module),
                        name,
@@ -41,10 +43,9 @@ class Module {
   static const char* schema() {
     static const std::string text = [] {
       Schema out{.text = R"({"messages":{)", .open = {}};
-      ((out.separate(), out.add(fmt::format(R"("{}":{{"type":{},"reply":{}}})", Codec<M>::name, schema_of<M>(),
-                                            schema_of<Storable<ReplyOf<M>>>()))),
-       ...);
+      ((out.separate(), out.add(fmt::format(R"("{}":{{{}}})", Codec<M>::name, describe_message<M, true>()))), ...);
       out.add("}");
+      describe_sent(out);
       if constexpr (HasConfig<S>) out.add(R"(,"config":)" + schema_of<decltype(S::config)>());
       if constexpr (HasState<S>) StateOf<S>::describe(out);
       if (!carries_everything<S>()) out.add(R"(,"other_members":true)");
@@ -120,7 +121,7 @@ class Module {
       runtime.origin.sender = Address(message->from);
       if (!((message->type == type_of<M>() && (handle<S, M>(service, *message), true)) || ...)) {
         runtime.origin.handler = "";
-        refuse(runtime, MOLT_UNHANDLED, "the service has no handler for this message");
+        refuse(runtime, MOLT_UNHANDLED, "the service has no handler for this message, or MOLT_MODULE does not list it");
       }
     } else if (message->kind <= MOLT_FAILURE) {
       runtime.deliver(*message);

@@ -2,6 +2,7 @@
 
 #include <molt/detail/failure.hpp>
 #include <molt/detail/offload.hpp>
+#include <molt/detail/sent.hpp>
 #include <molt/sync.hpp>
 
 namespace molt {
@@ -61,7 +62,7 @@ class Service {
   Result<> send(Target to, const M& message) {
     detail::Writer out;
     detail::write(out, message);
-    const molt_status status = detail::host().send(context(), to.raw(), detail::type_of<M>(), out.abi());
+    const molt_status status = detail::host().send(context(), to.raw(), detail::type_to_send<M, false>(), out.abi());
     if (status == MOLT_OK) [[likely]]
       return {};
     return refusal(status, "cannot send to", to);
@@ -76,26 +77,27 @@ class Service {
 
   /// Sends a message now; awaiting the result gives the reply, or throws molt::Error.
   template <class M>
-  Pending<detail::ReplyOf<M>> call(Target to, const M& message, Duration timeout = Duration::usual(),
-                                   Here where = Here::current()) {
-    return begin<detail::ReplyOf<M>>(detail::host().call, to, message, timeout, where);
+  Pending<ReplyOf<M>> call(Target to, const M& message, Duration timeout = Duration::usual(),
+                           Here where = Here::current()) {
+    return begin<ReplyOf<M>>(detail::host().call, to, message, timeout, where);
   }
 
   /// Like call, but gives the error instead of throwing it.
   template <class M>
-  Pending<Result<detail::ReplyOf<M>>> try_call(Target to, const M& message, Duration timeout = Duration::usual(),
-                                               Here where = Here::current()) {
-    return begin<Result<detail::ReplyOf<M>>>(detail::host().call, to, message, timeout, where);
+  Pending<Result<ReplyOf<M>>> try_call(Target to, const M& message, Duration timeout = Duration::usual(),
+                                       Here where = Here::current()) {
+    return begin<Result<ReplyOf<M>>>(detail::host().call, to, message, timeout, where);
   }
 
   /// Has another service answer in this one's place. With an empty `reply`, this is a send.
   template <class T, class M>
   void forward(Reply<T> reply, Target to, const M& message) {
-    static_assert(std::same_as<T, detail::ReplyOf<M>>, "molt: a forwarded message needs the same Reply type");
+    static_assert(std::same_as<T, ReplyOf<M>>, "molt: a forwarded message needs the same Reply type");
     if (!reply) return static_cast<void>(send(to, message));
     detail::Writer out;
     detail::write(out, message);
-    detail::host().forward(context(), std::exchange(reply.id_, 0), to.raw(), detail::type_of<M>(), out.abi());
+    detail::host().forward(context(), std::exchange(reply.id_, 0), to.raw(), detail::type_to_send<M, true>(),
+                           out.abi());
   }
 
   // Services
@@ -249,7 +251,7 @@ class Service {
 
   template <class T, class M>
   Pending<T> begin(decltype(molt_host::call) function, Target to, const M& message, Duration timeout, Here where) {
-    constexpr std::uint64_t type = detail::type_of<M>();
+    const std::uint64_t type = detail::type_to_send<M, !std::is_void_v<T>>();
     detail::Writer out;
     detail::write(out, message);
     return {runtime_, detail::Codec<M>::name.data(), where, [&](molt_context* own, std::uint64_t tag) {

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <memory>
 #include <molt/address.hpp>
+#include <molt/codec.hpp>
 #include <molt/describe.hpp>
 #include <molt/detail/reader.hpp>
 #include <vector>
@@ -29,7 +30,9 @@ struct Schema {
 
 template <class T>
 struct Codec {
-  static_assert(sizeof(T) == 0, "molt: unsupported field type; a struct needs MOLT_STRUCT and an enum MOLT_ENUM");
+  static_assert(
+      sizeof(T) == 0,
+      "molt: unsupported field type; a struct needs MOLT_STRUCT, an enum MOLT_ENUM, and any other a molt::Codec");
   static void write(Writer& out, const T& value);
   static void read(Reader& in, T& value);
   static void describe(Schema& schema);
@@ -187,6 +190,27 @@ struct Codec<T> {
   }
 };
 
+template <class T>
+concept HasOwnCodec = requires(const T& value) { molt::Codec<T>::encode(value); };
+
+template <HasOwnCodec T>
+struct Codec<T> {
+  using Other = std::remove_cvref_t<decltype(molt::Codec<T>::encode(std::declval<const T&>()))>;
+  static constexpr std::string_view name = Codec<Other>::name;
+
+  static void write(Writer& out, const T& value) { detail::write(out, molt::Codec<T>::encode(value)); }
+  static void read(Reader& in, T& value) {
+    Other other{};
+    detail::read(in, other);
+    try {
+      value = molt::Codec<T>::decode(std::move(other));
+    } catch (const std::exception& error) {
+      Reader::fail(error.what());
+    }
+  }
+  static void describe(Schema& schema) { Codec<Other>::describe(schema); }
+};
+
 /// A field's name as it is on the wire, so that writing it is one copy and matching it one comparison.
 template <class Field>
 struct Key {
@@ -201,22 +225,32 @@ struct Key {
   static constexpr std::string_view bytes{storage.data(), storage.size()};
 };
 
-template <class T, class List>
-struct StructCodec;
+template <class T, class Field>
+using FieldType = std::remove_cvref_t<decltype(std::declval<T>().*Field::pointer)>;
 
-template <class T, template <class...> class List, class... F>
-struct StructCodec<T, List<F...>> {
+template <class T>
+struct IsUnknownOf {
+  template <class Field>
+  using fn = std::is_same<FieldType<T, Field>, Unknown>;
+};
+
+/// `F` are its fields, and `U` is its Unknown, if it has one.
+template <class T, template <class...> class List, class... F, class... U>
+struct StructCodec<T, List<F...>, List<U...>> {
+  static_assert(sizeof...(U) <= 1, "molt: a struct can have only one molt::Unknown");
   static constexpr std::string_view name = name_of<T>();
 
   static void write(Writer& out, [[maybe_unused]] const T& value) {
     const Writer::Nested nested(out);
-    out.map(sizeof...(F));
+    out.map((sizeof...(F) + ... + (value.*U::pointer).count_));
     ((out.raw(Key<F>::bytes), detail::write(out, value.*F::pointer)), ...);
+    ((out.has_value = true, out.raw((value.*U::pointer).encoded_)), ...);
   }
 
   static void read(Reader& in, T& value) {
     const Reader::Nested nested(in);
     std::size_t left = in.map();
+    ((value.*U::pointer = Unknown()), ...);
     // A writer built from the same declaration sends the keys in this order.
     static_cast<void>(((left > 0 && in.accept(Key<F>::bytes) && (--left, read_field<F>(in, value))) && ...));
     if (left > 0) read_in_any_order(in, value, left);
@@ -229,20 +263,26 @@ struct StructCodec<T, List<F...>> {
     if (recursive) return schema.add("}");
     schema.open.push_back(name);
     schema.add(R"(,"fields":{)");
-    ((schema.separate(), schema.quote(F::name), schema.add(":"), Codec<TypeOf<F>>::describe(schema)), ...);
-    schema.add("}}");
+    ((schema.separate(), schema.quote(F::name), schema.add(":"), Codec<FieldType<T, F>>::describe(schema)), ...);
+    schema.add(sizeof...(U) == 0 ? "}}" : R"(},"keeps_unknown":true})");
     schema.open.pop_back();
   }
 
  private:
-  template <class Field>
-  using TypeOf = std::remove_cvref_t<decltype(std::declval<T>().*Field::pointer)>;
-
   [[gnu::noinline]] static void read_in_any_order(Reader& in, [[maybe_unused]] T& value, std::size_t left) {
     for (; left > 0; --left) {
+      [[maybe_unused]] const char* start = in.position();
       [[maybe_unused]] const std::string_view key = in.string();
-      if (!((key == Key<F>::name && read_field<F>(in, value)) || ...)) in.skip();
+      if (((key == Key<F>::name && read_field<F>(in, value)) || ...)) continue;
+      in.skip();
+      (keep(in, {start, in.position()}, value.*U::pointer), ...);
     }
+  }
+
+  static void keep(Reader& in, std::string_view entry, Unknown& unknown) {
+    if (!in.may_keep(entry.begin())) return;
+    unknown.encoded_ += entry;
+    ++unknown.count_;
   }
 
   template <class Field>
@@ -265,7 +305,8 @@ struct StructCodec<T, List<F...>> {
 
 template <Named T>
   requires std::is_class_v<T>
-struct Codec<T> : StructCodec<T, Fields<T>> {};
+struct Codec<T> : StructCodec<T, boost::mp11::mp_remove_if_q<Fields<T>, IsUnknownOf<T>>,
+                              boost::mp11::mp_copy_if_q<Fields<T>, IsUnknownOf<T>>> {};
 
 template <class T>
 std::string encode(const T& value) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <molt/detail/codec.hpp>
+#include <tuple>
 
 namespace molt::detail {
 
@@ -53,11 +54,44 @@ struct Codec<std::array<T, N>> {
   static void describe(Schema& schema) { describe_wrapper<T>(schema, "list", fmt::format(R"(,"size":{})", N)); }
 };
 
-template <class C>
-concept Sequence = !Named<C> && !requires { typename C::traits_type; } && requires(C items) { items.pop_back(); };
+/// An array of the items in order. Like a struct's missing fields, missing items keep their defaults.
+template <class Tuple, class... T>
+struct TupleCodec {
+  static constexpr std::string_view name = "tuple";
+
+  static void write(Writer& out, const Tuple& items) {
+    const Writer::Nested nested(out);
+    out.array(sizeof...(T));
+    std::apply([&](const T&... item) { (detail::write(out, item), ...); }, items);
+  }
+  static void read(Reader& in, Tuple& items) {
+    const Reader::Nested nested(in);
+    const std::size_t count = in.array();
+    if (count > sizeof...(T)) Reader::fail(fmt::format("{} items do not fit a tuple of {}", count, sizeof...(T)));
+    [[maybe_unused]] std::size_t index = 0;
+    std::apply([&](T&... item) { static_cast<void>(((index < count && (read_item(in, item, index++), true)) && ...)); },
+               items);
+  }
+  static void describe(Schema& schema) {
+    schema.add(R"({"tuple":[)");
+    ((schema.separate(), Codec<T>::describe(schema)), ...);
+    schema.add("]}");
+  }
+};
+
+template <class A, class B>
+struct Codec<std::pair<A, B>> : TupleCodec<std::pair<A, B>, A, B> {};
+template <class... T>
+struct Codec<std::tuple<T...>> : TupleCodec<std::tuple<T...>, T...> {};
 
 template <class C>
-concept UniqueKeys = !Named<C> && requires { typename C::insert_return_type; };
+concept KnownByShape = !Named<C> && !HasOwnCodec<C>;
+
+template <class C>
+concept Sequence = KnownByShape<C> && !requires { typename C::traits_type; } && requires(C items) { items.pop_back(); };
+
+template <class C>
+concept UniqueKeys = KnownByShape<C> && requires { typename C::insert_return_type; };
 
 template <class C>
 concept Map = UniqueKeys<C> && requires { typename C::mapped_type; };

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <limits>
 #include <molt/detail/writer.hpp>
+#include <vector>
 
 namespace molt::detail {
 
@@ -46,6 +48,17 @@ class Reader {
   bool skips_misfits = false;
   /// For a setting, which may have come out of a variable: a string can spell a number or a bool.
   bool reads_spelled = false;
+  /// For a migration, which reads the same bytes as the old struct and then as the draft: where the entries begin that
+  /// the old one has kept as unknown.
+  std::vector<const char*>* unknown_entries = nullptr;
+
+  /// Whether an Unknown is to keep this entry. A draft keeps none that the old struct knew: those are the hook's.
+  bool may_keep(const char* entry) const {
+    if (unknown_entries == nullptr) return true;
+    if (skips_misfits) return std::binary_search(unknown_entries->begin(), unknown_entries->end(), entry);
+    unknown_entries->push_back(entry);
+    return true;
+  }
 
   [[nodiscard]] std::size_t left() const noexcept { return static_cast<std::size_t>(end_ - at_); }
   [[nodiscard]] const char* position() const noexcept { return at_; }

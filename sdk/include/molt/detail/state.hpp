@@ -75,7 +75,7 @@ struct StateOf<S, Versions<Old...>> {
   }
 
   static void restore(S& service, std::uint32_t given, std::string_view bytes) {
-    if (given == version) return load(service, bytes, service.state, false);
+    if (given == version) return decode_into(reader_of(service, bytes), service.state);
     if (!((given == version_of<Old>() && (convert<Old>(service, bytes, service.state), true)) || ...))
       no_migration(given, version);
   }
@@ -93,20 +93,22 @@ struct StateOf<S, Versions<Old...>> {
     throw std::runtime_error(fmt::format("there is no migration from state version {} to {}", from, to));
   }
 
-  template <class T>
-  static void load(S& service, std::string_view bytes, T& into, bool draft) {
+  static Reader reader_of(S& service, std::string_view bytes) {
     Reader in(bytes);
     in.owner = &runtime_of(service);
-    in.skips_misfits = draft;
-    decode_into(in, into);
+    return in;
   }
 
   /// The hook starts from a draft that already has every field whose name and type carry over.
   template <class From, class To>
   static void convert(S& service, std::string_view bytes, To& to) {
     const auto from = std::make_unique<From>();
-    load(service, bytes, *from, false);
-    load(service, bytes, to, true);
+    std::vector<const char*> unknown_entries;
+    Reader in = reader_of(service, bytes);
+    in.unknown_entries = &unknown_entries;
+    decode_into(in, *from);
+    in.skips_misfits = true;
+    decode_into(in, to);
     S::migrate(*from, to);
   }
 
