@@ -14,6 +14,7 @@ ALLOWED: dict[str, set[str]] = {
     "tls": {"base"},
     "sched": {"base"},
     "schema": {"base"},
+    "wire": {"schema"},
     "timer": {"base"},
     "core/service": {"base", "timer"},
     "core": CORE,
@@ -21,12 +22,12 @@ ALLOWED: dict[str, set[str]] = {
     "config": CORE | {"schema", "loader"},
     "upgrade": MODULES,
     "admin": MODULES | {"tls", "config", "upgrade"},
-    "net": CORE | {"tls", "schema", "admin"},
+    "net": CORE | {"tls", "schema", "wire", "admin"},
     "cluster": MODULES | {"tls", "config", "admin"},
     "blobs": CORE,
     "node": MODULES | {"config", "upgrade", "admin", "net", "cluster", "blobs"},
     "cli": MODULES | {"config", "admin", "node"},
-    "testing": MODULES | {"upgrade", "blobs"},
+    "testing": MODULES | {"wire", "upgrade", "blobs"},
 }
 # Core reaches everything, so only those that put a node together or show all of it may have it.
 WHOLE_CORE = {"core", "admin", "node", "testing"}

@@ -1,6 +1,9 @@
 #include <fmt/chrono.h>
 
+#include <numeric>
+
 #include "admin/standard_commands.hpp"
+#include "loader/edit.hpp"
 #include "schema/json.hpp"
 #include "upgrade/upgrade.hpp"
 
@@ -17,7 +20,8 @@ Json modules(Loader& loader) {
                     {"status", each.status},
                     {"services", each.services},
                     {"build_id", each.build_id},
-                    {"loaded", fmt::format("{:%FT%TZ}", loaded)}});
+                    {"loaded", fmt::format("{:%FT%TZ}", loaded)},
+                    {"note", each.note.empty() ? Json() : Json(each.note)}});
   }
   for (const std::string& name : modules_in(loader.folders())) {
     if (std::ranges::find(generations, name, &GenerationInfo::module) != generations.end()) continue;
@@ -26,48 +30,79 @@ Json modules(Loader& loader) {
                     {"status", "available"},
                     {"services", 0},
                     {"build_id", nullptr},
-                    {"loaded", nullptr}});
+                    {"loaded", nullptr},
+                    {"note", nullptr}});
   }
   return rows;
 }
 
 Json reload(Loader& loader, const std::string& module) {
   Loader::Edit edit(loader, module);
-  const std::shared_ptr<Build> build = edit.prepare();
-  const bool changed = build != edit.current();
-  edit.publish(build);
+  const bool changed = edit.reload();
+  const std::shared_ptr<Build> build = edit.current();
   const std::string summary =
       changed ? fmt::format("{}: new services get generation {} (build {:.12})", module, build->number, build->build_id)
               : fmt::format("{} is unchanged: generation {} stays current", module, build->number);
   return {{"summary", summary}, {"changed", changed}, {"generation", build->number}, {"build_id", build->build_id}};
 }
 
+/// The counts are of all the modules together. With several, each row also names its module.
+Json to_json(const UpgradeReport& report, const UpgradeRequest& request) {
+  const bool several = report.modules.size() > 1;
+  const std::vector<Nanos> pauses = report.pauses();
+  const auto pause_us = [&](std::size_t percent) {
+    return pauses.empty() ? 0 : pauses[(pauses.size() - 1) * percent / 100] / 1000;
+  };
+  const auto total = [&](std::size_t ModuleReport::* count) {
+    return std::transform_reduce(report.modules.begin(), report.modules.end(), std::size_t{0}, std::plus(),
+                                 std::mem_fn(count));
+  };
+  Json result{{"summary", report.summary(request)}};
+  for (const ModuleReport& module : report.modules) {
+    if (several) {
+      result["modules"].push_back({{"module", module.module},
+                                   {"generation", module.generation},
+                                   {"build_id", module.build_id},
+                                   {"moved", module.moved}});
+    } else {
+      result.update({{"generation", module.generation}, {"build_id", module.build_id}});
+    }
+  }
+  result.update({{"rehearsed", total(&ModuleReport::rehearsed)},
+                 {"moved", total(&ModuleReport::moved)},
+                 {"longest_pause_us", pause_us(100)},
+                 {"p99_pause_us", pause_us(99)},
+                 {"changes", Json::array()},
+                 {"left", Json::array()}});
+  for (const ModuleReport& module : report.modules) {
+    const auto add_row = [&](const char* table, const Json& columns) {
+      result[table].emplace_back(several ? Json{{"module", module.module}} : Json::object()).update(columns);
+    };
+    for (const Change& change : module.changes)
+      add_row("changes",
+              {{"part", change.part}, {"field", change.field}, {"change", change.what}, {"loses", change.loses}});
+    for (const ModuleReport::Left& left : module.left) add_row("left", {{"service", left.service}, {"why", left.why}});
+  }
+  if (report.refusal.empty() && !report.warnings.empty())
+    result["warning"] = fmt::format("{}", fmt::join(report.warnings, "; "));
+  return result;
+}
+
 Json move_services(Router& router, Upgrader& upgrader, const Request& request, bool rollback) {
-  UpgradeRequest wanted{.module = request.get("MODULE"),
+  UpgradeRequest wanted{.modules = request.all("MODULE"),
                         .rollback = rollback,
                         .dry_run = request.has("--dry-run"),
                         .drop = request.all("--drop"),
-                        .progress = request.progress};
+                        .progress = request.progress,
+                        .words = request.words};
   wanted.timeout = request.duration("--timeout", wanted.timeout);
-  if (request.has("--only")) wanted.only = find_service(router, request.get("--only")).id;
+  if (request.has("--only")) {
+    if (wanted.modules.size() > 1) throw Error(usage_error, "--only is for one service, and so for one module");
+    wanted.only = find_service(router, request.get("--only")).id;
+  }
   const UpgradeReport report = upgrader.upgrade(wanted);
-
-  const auto pause_us = [&](std::size_t percent) {
-    return report.pauses.empty() ? 0 : report.pauses[(report.pauses.size() - 1) * percent / 100] / 1000;
-  };
-  Json result{
-      {"summary", report.summary(wanted)}, {"generation", report.generation}, {"build_id", report.build_id},
-      {"rehearsed", report.rehearsed},     {"moved", report.moved},           {"longest_pause_us", pause_us(100)},
-      {"p99_pause_us", pause_us(99)},      {"changes", Json::array()},        {"left", Json::array()}};
-  for (const Change& change : report.changes)
-    result["changes"].push_back(
-        {{"part", change.part}, {"field", change.field}, {"change", change.what}, {"loses", change.loses}});
-  for (const UpgradeReport::Left& left : report.left)
-    result["left"].push_back({{"service", left.service}, {"why", left.why}});
-  if (rollback && report.refusal.empty())
-    result["warning"] = fmt::format("a restart would load the folder's {}.so, whatever build that is", wanted.module);
-  if (!report.succeeded()) throw PartialFailure(report.summary(wanted), std::move(result));
-  return result;
+  if (!report.succeeded()) throw PartialFailure(report.summary(wanted), to_json(report, wanted));
+  return to_json(report, wanted);
 }
 
 }  // namespace
@@ -89,17 +124,17 @@ Json describe_module(const std::string& name, const std::string& build_id, const
 }
 
 void add_module_commands(Commands& commands, Router& router, Loader& loader, Upgrader& upgrader) {
-  const std::string flags = " MODULE [--dry-run] [--only SERVICE] [--drop FIELD]... [--timeout 5s]";
+  const std::string flags = " MODULE... [--dry-run] [--only SERVICE] [--drop FIELD]... [--timeout 5s]";
   commands.add({"modules", "List the modules and their generations", [&](const Request&) { return modules(loader); }});
   commands.add({"describe MODULE", "Show a module's messages, config and state", [&](const Request& r) {
                   const std::shared_ptr<Build> build = loader.ensure_loaded(r.get("MODULE"));
-                  return describe_module(build->module, build->build_id, build->schema);
+                  return describe_module(build->module, build->build_id, build->schema());
                 }});
   commands.add({"reload MODULE", "Load the folder's file, for new services only",
                 [&](const Request& r) { return reload(loader, r.get("MODULE")); }, true});
-  commands.add({"upgrade" + flags, "Reload, and move running services to the new code",
+  commands.add({"upgrade" + flags, "Load the folder's files, and move running services to them as one release",
                 [&](const Request& r) { return move_services(router, upgrader, r, false); }, true});
-  commands.add({"rollback" + flags, "Move them back to the previous build",
+  commands.add({"rollback" + flags, "Move them back to the last builds that ran",
                 [&](const Request& r) { return move_services(router, upgrader, r, true); }, true});
 }
 

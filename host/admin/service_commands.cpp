@@ -101,7 +101,7 @@ Json launch(Launcher& launcher, Loader& loader, const Request& request) {
   Launch launch{.module = module, .names = request.all("--name")};
   const std::shared_ptr<Build> build = loader.ensure_loaded(module);
   if (request.has("--config"))
-    launch.config = encode_json(parse_json(request.get("--config")), build->schema.config, Source::command);
+    launch.config = encode_json(parse_json(request.get("--config")), build->schema().config, Source::command);
   return launcher.launch_and_wait(launch).value().text();
 }
 
@@ -228,7 +228,7 @@ std::string call_for_client(Router& router, const Request& request, const molt_t
 std::pair<Address, std::string> encode_message(const Router& router, const std::string& service,
                                                const std::string& name, const std::string& json) {
   const Snapshot found = find_service(router, service);
-  const auto& messages = Build::of(*found.generation).schema.messages;
+  const auto& messages = Build::of(*found.generation).schema().messages;
   const auto message = messages.find(name);
   if (message == messages.end()) {
     Words known;

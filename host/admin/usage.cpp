@@ -30,7 +30,7 @@ Words prepare(const CLI::App& parser, std::span<const std::string> words, bool t
   return prepared;
 }
 
-/// Returns whether the last placeholder takes all the words that are left.
+/// Returns whether it ends in a placeholder that takes all the words that are left, options included.
 bool declare(CLI::App& parser, const std::string& usage) {
   const std::vector<std::string> parts = CLI::detail::split(usage, ' ');
   bool takes_rest = false;
@@ -39,8 +39,9 @@ bool declare(CLI::App& parser, const std::string& usage) {
     std::erase_if(name, [](char c) { return c == '[' || c == ']' || c == '.'; });
     if (!name.starts_with("--")) {
       CLI::Option* positional = parser.add_option(name)->required(!part->starts_with('['));
-      takes_rest = part->find("...") != std::string::npos;
-      if (takes_rest) positional->expected(1, -1)->allow_extra_args();
+      const bool repeats = part->find("...") != std::string::npos;
+      if (repeats) positional->expected(1, -1)->allow_extra_args();
+      takes_rest = repeats && part + 1 == parts.end();
     } else if (part->ends_with(']')) {
       parser.add_flag(name)->disable_flag_override()->multi_option_policy(CLI::MultiOptionPolicy::Throw);
     } else if (CLI::Option* option = parser.add_option(name)->type_name("value"); (++part)->ends_with("...")) {

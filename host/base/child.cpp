@@ -8,51 +8,65 @@
 #include <array>
 #include <csignal>
 
-#include "base/files.hpp"
-
 namespace molt::host {
-namespace {
 
-pid_t start_child(const char* program, std::vector<std::string>& arguments, int pipe, int output) {
+Child::Child(const char* program, std::vector<std::string> arguments, const std::vector<int>& descriptors) {
+  // One whose number the child will use is moved out of the way first.
+  const int end = static_cast<int>(descriptors.size()) + 1;
+  std::vector<Descriptor> moved;
+  std::vector<int> sources{-1};
+  for (const int given : descriptors) {
+    const bool is_in_the_way = given >= 0 && given < end;
+    if (is_in_the_way) moved.emplace_back(checked(fcntl(given, F_DUPFD_CLOEXEC, end), "cannot start a process"));
+    sources.push_back(is_in_the_way ? moved.back().get() : given);
+  }
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, pipe, output);
-  for (const int standard : {0, 1, 2}) {
-    if (standard != output) posix_spawn_file_actions_addopen(&actions, standard, "/dev/null", O_RDWR, 0);
+  for (int number = 0; const int source : sources) {
+    if (source >= 0) {
+      posix_spawn_file_actions_adddup2(&actions, source, number++);
+    } else {
+      posix_spawn_file_actions_addopen(&actions, number++, "/dev/null", O_RDWR, 0);
+    }
   }
-  posix_spawn_file_actions_addclosefrom_np(&actions, std::max(output, 2) + 1);
+  posix_spawn_file_actions_addclosefrom_np(&actions, end);
   std::vector<char*> argv;
   argv.reserve(arguments.size() + 1);
   for (std::string& argument : arguments) argv.push_back(argument.data());
   argv.push_back(nullptr);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, program, &actions, nullptr, argv.data(), environ);
+  const int error = posix_spawnp(&pid_, program, &actions, nullptr, argv.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::system_error(error, std::generic_category(), "cannot start " + arguments.front());
-  return child;
 }
 
-}  // namespace
+int Child::end() {
+  if (status_) return *status_;
+  kill(pid_, SIGKILL);  // one that is already exiting keeps its own status
+  int status = 0;
+  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) continue;
+  return status_.emplace(status);
+}
 
-ChildOutcome run_child(const char* program, std::vector<std::string> arguments, int output, Nanos timeout) {
+bool read_more(int descriptor, std::string& text) {
+  std::array<char, 16384> buffer;
+  const ssize_t count = read(descriptor, buffer.data(), buffer.size());
+  if (count > 0) text.append(buffer.data(), static_cast<std::size_t>(count));
+  return count > 0;
+}
+
+std::string output_of(const char* program, std::vector<std::string> arguments, Nanos timeout) {
   std::array<int, 2> ends{};
   checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
   const Descriptor from(ends[0]);
-  const pid_t child = start_child(program, arguments, Descriptor(ends[1]).get(), output);
+  const Child child(program, std::move(arguments), {Descriptor(ends[1]).get(), -1});
 
-  ChildOutcome outcome{.timed_out = true};
+  std::string output;
   const Nanos deadline = read_clock(CLOCK_MONOTONIC) + timeout;
-  for (Nanos left = timeout; left > 0 && outcome.timed_out; left = deadline - read_clock(CLOCK_MONOTONIC)) {
+  for (Nanos left = timeout; left > 0; left = deadline - read_clock(CLOCK_MONOTONIC)) {
     pollfd readable{from.get(), POLLIN, 0};
-    if (poll(&readable, 1, static_cast<int>(left / 1'000'000) + 1) <= 0) continue;
-    std::array<char, 16384> buffer{};
-    const ssize_t count = read(from.get(), buffer.data(), buffer.size());
-    outcome.timed_out = count > 0;
-    if (count > 0) outcome.output.append(buffer.data(), static_cast<std::size_t>(count));
+    if (poll(&readable, 1, static_cast<int>(left / 1'000'000) + 1) > 0 && !read_more(from.get(), output)) break;
   }
-  if (outcome.timed_out) kill(child, SIGKILL);
-  while (waitpid(child, &outcome.status, 0) < 0 && errno == EINTR) continue;
-  return outcome;
+  return output;
 }
 
 }  // namespace molt::host

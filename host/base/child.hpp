@@ -1,22 +1,35 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/clock.hpp"
+#include "base/files.hpp"
 
 namespace molt::host {
 
-struct ChildOutcome {
-  std::string output;
-  /// As waitpid gives it.
-  int status = 0;
-  /// It was killed for taking too long.
-  bool timed_out = false;
+/// A child process. Its standard input is /dev/null, and it has no other descriptors than those that it is given.
+class Child {
+ public:
+  /// It gets `descriptors` as its 1, 2 and so on; /dev/null for one that is -1. Throws if it cannot be started.
+  Child(const char* program, std::vector<std::string> arguments, const std::vector<int>& descriptors);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child() { end(); }
+
+  /// Kills it if it is still running. Returns its status, as waitpid gives it.
+  int end();
+
+ private:
+  pid_t pid_ = 0;
+  std::optional<int> status_;
 };
 
-/// Runs a program to its end, and collects what it writes to the descriptor `output`. Its other standard streams are
-/// /dev/null. Throws if it cannot be started.
-ChildOutcome run_child(const char* program, std::vector<std::string> arguments, int output, Nanos timeout);
+/// Runs a program for at most this long, and returns its standard output. Throws if it cannot be started.
+std::string output_of(const char* program, std::vector<std::string> arguments, Nanos timeout);
+
+/// Adds what can be read at once to `text`. False at the end.
+bool read_more(int descriptor, std::string& text);
 
 }  // namespace molt::host

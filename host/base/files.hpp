@@ -78,11 +78,20 @@ inline std::string read_file(const std::filesystem::path& path, std::uintmax_t l
   return bytes;
 }
 
+inline void write_all(int descriptor, std::string_view bytes, const std::string& doing) {
+  while (!bytes.empty())
+    bytes.remove_prefix(static_cast<std::size_t>(checked(write(descriptor, bytes.data(), bytes.size()), doing)));
+}
+
 inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
   const std::string doing = "cannot write " + path.string();
   const Descriptor file(checked(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), doing));
-  while (!bytes.empty())
-    bytes.remove_prefix(static_cast<std::size_t>(checked(write(file.get(), bytes.data(), bytes.size()), doing)));
+  write_all(file.get(), bytes, doing);
+}
+
+/// Unless it exists. Only this user can enter it.
+inline void make_private_folder(const std::filesystem::path& path) {
+  if (std::filesystem::create_directories(path)) std::filesystem::permissions(path, std::filesystem::perms::owner_all);
 }
 
 }  // namespace molt::host

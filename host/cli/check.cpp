@@ -4,7 +4,7 @@
 #include "cli/cli.hpp"
 #include "cli/render.hpp"
 #include "config/node_file.hpp"
-#include "loader/probe.hpp"
+#include "loader/history.hpp"
 #include "schema/json.hpp"
 
 namespace molt::cli {
@@ -12,16 +12,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Tries a private copy, as a node would, so that the two agree about $ORIGIN.
-host::Probed probe_file(const fs::path& file, const std::string& expected_name) try {
-  const std::string bytes = host::read_file(file, host::largest_module);
-  const host::TemporaryFolder folder;
-  host::write_file(folder / file.filename(), bytes);
-  host::Probed probed = host::probe(folder / file.filename(), bytes);
-  if (!expected_name.empty()) host::check_name(probed, expected_name);
+host::BuildFile probe_file(const fs::path& file, const std::string& expected_name) try {
+  host::BuildFile probed(file, host::read_file(file, host::largest_module));
+  if (!expected_name.empty()) probed.check_name(expected_name);
   return probed;
 } catch (const std::exception& error) {
   throw detail::make_error(MOLT_REFUSED, fmt::format("cannot load {}: {}", file.string(), error.what()));
+}
+
+/// The one that a node would start with.
+fs::path build_to_run(const host::Folders& folders, const fs::path& run_dir, const std::string& module) {
+  fs::path file = host::find_module(folders, module);
+  const std::optional<host::History::Fallback> fallback = host::History(run_dir, module).instead_of(file);
+  if (fallback) fmt::print(stderr, "warning: {}\n", fallback->why);
+  return fallback && !fallback->file.empty() ? fallback->file : file;
 }
 
 }  // namespace
@@ -32,7 +36,8 @@ int check(const std::string& config) {
   std::ranges::for_each(folders, host::refuse_if_world_writable);
   std::map<std::string, host::Type> known;
   const auto services = file.services([&](const std::string& module) {
-    if (!known.contains(module)) known[module] = probe_file(host::find_module(folders, module), module).schema.config;
+    if (!known.contains(module))
+      known[module] = probe_file(build_to_run(folders, file.settings().node.run_dir, module), module).schema.config;
     return known[module];
   });
   const std::size_t listed = services.size() - 1;
@@ -41,7 +46,7 @@ int check(const std::string& config) {
 }
 
 int inspect(const std::string& file, bool json) {
-  const host::Probed probed = probe_file(file, {});
+  const host::BuildFile probed = probe_file(file, {});
   const host::Json description = host::describe_module(probed.name, probed.build_id, probed.schema);
   fmt::print("{}", json ? host::dump_json(description) + "\n" : render(description));
   return 0;

@@ -21,7 +21,8 @@ struct Endpoint {
   [[nodiscard]] std::vector<std::string> address(std::vector<std::string> command) const;
 };
 
-int run(const std::string& config);
+/// `argv` is the whole command line, with which it may start itself again.
+int run(const std::string& config, char** argv);
 int check(const std::string& config);
 int inspect(const std::string& file, bool json);
 int ctl(const Endpoint& endpoint, bool json, const std::vector<std::string>& command);

@@ -57,14 +57,15 @@ Words completions(const Endpoint& endpoint, const Words& before) {
   const Words placeholders = host::split_words(usage);
   const std::string next =
       before.back() == "--only" ? "SERVICE" : (before.size() < placeholders.size() ? placeholders[before.size()] : "");
+  const auto is_option = [](const std::string& word) { return word.starts_with("--"); };
+  const bool takes_modules = usage.find(" MODULE...") != std::string::npos && std::ranges::none_of(before, is_option);
   if (next == "SERVICE") add_column(ask({"list"}), "name");
-  if (next == "MODULE") add_column(ask({"modules"}), "module");
+  if (next == "MODULE" || takes_modules) add_column(ask({"modules"}), "module");
   if (next == "COMMAND") add_column(ask({"help"}), "command");
   if (next == "MESSAGE")
     add_column(ask({"describe", ask({"stat", before.back()}).at("module")}).at("messages"), "message");
-  if (found.empty())
-    std::ranges::copy_if(placeholders, std::back_inserter(found),
-                         [](const std::string& word) { return word.starts_with("--"); });
+  if (found.empty() || (takes_modules && before.size() > 1))
+    std::ranges::copy_if(placeholders, std::back_inserter(found), is_option);
   return found;
 }
 

@@ -42,7 +42,7 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : wrong_usage;
   }
-  if (*run_command) return run(operand);
+  if (*run_command) return run(operand, argv);
   if (*check_command) return check(operand);
   if (*inspect_command) return inspect(operand, json);
   if (*new_command) return new_project(operand);

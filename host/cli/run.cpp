@@ -1,4 +1,5 @@
 // `molt run`: what belongs to the process and not to its node.
+#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -49,16 +50,26 @@ void raise_descriptor_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-}  // namespace
+/// Each build with static TLS takes room in every thread for good, and glibc leaves enough for only a few. It reads how
+/// much to leave when a program starts, so this one starts again.
+void reserve_static_tls(char** argv) {
+  constexpr std::string_view tunable = "glibc.rtld.optional_static_tls";
+  const char* given = std::getenv("GLIBC_TUNABLES");  // NOLINT(concurrency-mt-unsafe): there is one thread
+  const std::string others = given != nullptr ? fmt::format("{}:", given) : "";
+  // A privileged program is never given the variable.
+  if (others.find(tunable) != std::string::npos || getauxval(AT_SECURE) != 0) return;
+  setenv("GLIBC_TUNABLES", fmt::format("{}{}=16384", others, tunable).c_str(), 1);  // NOLINT(concurrency-mt-unsafe)
+  execv(std::filesystem::read_symlink("/proc/self/exe").c_str(), argv);
+}
 
-int run(const std::string& config) {
+int run_node(const std::string& config) {
   catch_signals();
   const Systemd systemd;
   raise_descriptor_limit();
   host::NodeFile file(config);
   std::filesystem::current_path(file.path().parent_path());  // for the relative paths in services' configs
   host::Node node(std::move(file));
-  host::report_crashes_to(node.run_dir().crash_report());
+  const host::CrashReports crash_reports(node.run_dir().crash_report(), node.loader());
 
   std::string failure;
   {
@@ -84,6 +95,15 @@ int run(const std::string& config) {
     }
   }
   return failure.empty() ? 0 : failed;
+}
+
+}  // namespace
+
+int run(const std::string& config, char** argv) {
+  reserve_static_tls(argv);
+  const int status = run_node(config);
+  host::keep_exit_status(status);
+  return status;
 }
 
 }  // namespace molt::cli

@@ -3,7 +3,6 @@
 #include "admin/standard_commands.hpp"
 #include "base/files.hpp"
 #include "cluster/digest.hpp"
-#include "loader/probe.hpp"
 #include "schema/json.hpp"
 
 namespace molt::host::cluster {

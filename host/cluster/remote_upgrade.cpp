@@ -1,4 +1,4 @@
-// `upgrade MODULE --cluster`: this node first, and then the others by name.
+// `upgrade MODULE... --cluster`: this node first, and then the others by name.
 #include "cluster/remote_admin.hpp"
 #include "schema/json.hpp"
 
@@ -8,8 +8,10 @@ Json RemoteAdmin::upgrade_all(const Request& request, const Run& locally) {
   if (request.has("--only")) throw Error(usage_error, "--only is for one service, and does not go with --cluster");
   if (const std::string trouble = membership_.trouble(); !trouble.empty())
     throw detail::make_error(MOLT_UNREACHABLE, "this node is cut off from the cluster: " + trouble);
-  const std::string module = request.get("MODULE");
-  const std::string digest = own_.digest(module);
+  const Words modules = request.all("MODULE");
+  const std::string release = fmt::format("{}", fmt::join(modules, ", "));
+  std::map<std::string, std::string> digests;
+  for (const std::string& module : modules) digests[module] = own_.digest(module);
   Words words = request.words;
   std::erase(words, "--cluster");
 
@@ -27,11 +29,14 @@ Json RemoteAdmin::upgrade_all(const Request& request, const Run& locally) {
   if (!lost.empty()) report["warning"] = fmt::format("lost, and so left out: {}", fmt::join(lost, ", "));
 
   const auto check = [&](NodeId node) {
-    const std::string theirs =
-        node == router_.node_id() ? own_.digest(module) : ask(node, NodeDigest{module}, router_.options().call_timeout);
-    if (theirs != digest) {
-      throw detail::make_error(MOLT_REFUSED, fmt::format("its {}.so is another build: SHA-256 {:.12}, and not {:.12}",
-                                                         module, theirs, digest));
+    for (const auto& [module, digest] : digests) {
+      const std::string theirs = node == router_.node_id()
+                                     ? own_.digest(module)
+                                     : ask(node, NodeDigest{module}, router_.options().call_timeout);
+      if (theirs != digest) {
+        throw detail::make_error(MOLT_REFUSED, fmt::format("its {}.so is another build: SHA-256 {:.12}, and not {:.12}",
+                                                           module, theirs, digest));
+      }
     }
   };
   std::size_t done = 0;
@@ -39,10 +44,11 @@ Json RemoteAdmin::upgrade_all(const Request& request, const Run& locally) {
   bool checked = false;
   const auto failure = [&](std::string_view cause) {
     report["nodes"][at]["outcome"] = cause;
-    const std::string summary = checked ? fmt::format("{} stopped at node {}, after {} of {}: {}", module,
-                                                      nodes[at].first, done, nodes.size(), cause)
-                                        : fmt::format("{} is not upgraded, and nothing has changed: node {}: {}",
-                                                      module, nodes[at].first, cause);
+    const std::string summary = checked
+                                    ? fmt::format("{} stopped at node {}, after {} of {}: {}", release, nodes[at].first,
+                                                  done, nodes.size(), cause)
+                                    : fmt::format("{} {} not upgraded, and nothing has changed: node {}: {}", release,
+                                                  modules.size() == 1 ? "is" : "are", nodes[at].first, cause);
     report["summary"] = summary;
     return PartialFailure(summary, report);
   };
@@ -60,7 +66,7 @@ Json RemoteAdmin::upgrade_all(const Request& request, const Run& locally) {
     if (error.code() == usage_error) throw;
     throw failure(error.text());
   }
-  report["summary"] = fmt::format("{}: {} on {} nodes", module,
+  report["summary"] = fmt::format("{}: {} on {} nodes", release,
                                   request.has("--dry-run") ? "rehearsed, and nothing has changed," : "upgraded", done);
   return report;
 }

@@ -2,18 +2,19 @@
 
 #include <fmt/format.h>
 
+#include <molt/describe.hpp>
 #include <mutex>
-
-#include "core/service/generation.hpp"
+#include <string>
+#include <unordered_map>
 
 namespace molt::host {
 
-/// The name of each message that any loaded module has handled, by its type. Thread-safe.
+/// The name of each message that any loaded module handles or sends, by its type. Thread-safe.
 class MessageNames {
  public:
-  void learn(const Generation& generation) {
+  void learn(const std::string& name) {
     const std::lock_guard guard(mutex_);
-    names_.insert(generation.message_names.begin(), generation.message_names.end());
+    names_.try_emplace(detail::hash_name(name), name);
   }
 
   [[nodiscard]] std::string of(std::uint64_t type) const {

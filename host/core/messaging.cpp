@@ -164,6 +164,11 @@ void api::fail(molt_context* context, std::uint64_t kept, molt_bytes code, molt_
   if (owed.to == OwedReply::To::nothing) return;
   Error error(code.size == 0 ? molt_status_code(MOLT_HANDLER_FAILED) : view(code), view(text));
   if (owed.to != OwedReply::To::call) return service.finish(owed.to, &error);
+  // A module has only the hash of a message that it does not handle.
+  if (kept == MOLT_CURRENT && error.code() == molt_status_code(MOLT_UNHANDLED)) {
+    const std::string name = service.core().message_names.of(service.stats().handling.get());
+    error = detail::make_error(MOLT_UNHANDLED, fmt::format("{}: {}", name, view(text)));
+  }
   service.emit([&router = service.core().router, caller = owed.caller, error = std::move(error),
                 from = service.address()] { router.fail(caller, error, from); });
 }

@@ -367,9 +367,11 @@ void Service::open(Core& core, ServiceId id, Lease generation, const Launch& lau
   mailbox_.open(id, policy);
 }
 
-Instance::Binding Service::binding() {
-  return {&host_api, this, control_.get() != nullptr ? control_.get()->config : std::string_view()};
+std::string_view Service::config() const noexcept {
+  return control_.get() != nullptr ? control_.get()->config : std::string_view();
 }
+
+Instance::Binding Service::binding() { return {&host_api, this, config()}; }
 
 void Service::start(const Envelope& launch) {
   if (lifecycle_.killed()) return;
@@ -401,6 +403,7 @@ void Service::finish_start(const Error* error) {
     return abort(fmt::format("failed to start: {}", error->text()));
   }
   lifecycle_.on(Lifecycle::Event::started);
+  generation()->has_run.store(true, std::memory_order_relaxed);
   if (control_.get() != nullptr) cancel_wait(control().start_deadline);
   if (owed_replies() == nullptr) return;
   for (const Caller& caller : owed_replies()->take_launchers()) when_started(caller);
@@ -588,9 +591,9 @@ Result<> Service::run_hook(std::uint32_t kind, std::string_view payload) {
   return failure ? Result<>(std::move(*failure)) : Result<>();
 }
 
-Result<Image> Service::save(std::uint32_t version) {
+Result<Image> Service::save(const Instance& instance, std::uint32_t version) {
   frozen_ = true;
-  Result<Image> image = instance_.save(version);
+  Result<Image> image = instance.save(version);
   frozen_ = false;
   return image;
 }

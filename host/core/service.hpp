@@ -105,6 +105,8 @@ class alignas(64) Service final : public Runnable, public molt_context {
   [[nodiscard]] Mailbox& mailbox() noexcept { return mailbox_; }
   [[nodiscard]] Stats& stats() noexcept { return stats_; }
   Timers& timers();
+  [[nodiscard]] bool has_timers() const noexcept { return timers_.get() != nullptr; }
+  [[nodiscard]] std::string_view config() const noexcept;
   Control& control() { return control_.get_or_make(); }
   /// Has the node's Series told of the service's end.
   void use_series() noexcept { uses_series_ = true; }
@@ -194,7 +196,8 @@ class alignas(64) Service final : public Runnable, public molt_context {
 
   /// Dispatches MOLT_SUSPEND, MOLT_RESUME or MOLT_CONFIGURE.
   Result<> run_hook(std::uint32_t kind, std::string_view payload = {});
-  Result<Image> save(std::uint32_t version);
+  Result<Image> save(std::uint32_t version) { return save(instance_, version); }
+  Result<Image> save(const Instance& instance, std::uint32_t version);
   Result<> restore(Instance& blank, const Image& image);
   void swap_instance(Instance& other);
   /// Returns the kept replies that the instance let go of, sorted. They are still owed.

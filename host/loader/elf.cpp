@@ -53,9 +53,11 @@ ElfFacts read_elf(std::string_view file) {
   if (header.e_type != ET_DYN) throw std::runtime_error("it is not a shared library; link it with -shared");
 
   ElfFacts facts;
+  bool has_tls = false;
   for (const auto& segment : table_in<Elf64_Phdr>(part_of(file, header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr)))) {
     const std::string_view bytes = part_of(file, segment.p_offset, segment.p_filesz);
     if (segment.p_type == PT_NOTE && facts.build_id.empty()) facts.build_id = build_id_in(bytes);
+    has_tls |= segment.p_type == PT_TLS;
   }
 
   const auto sections = table_in<Elf64_Shdr>(part_of(file, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)));
@@ -67,14 +69,20 @@ ElfFacts read_elf(std::string_view file) {
         part_of(file, sections[section.sh_link].sh_offset, sections[section.sh_link].sh_size);
     if (section.sh_type == SHT_DYNSYM) {
       for (const auto& symbol : table_in<Elf64_Sym>(bytes)) {
-        if (ELF64_ST_BIND(symbol.st_info) == STB_GNU_UNIQUE && symbol.st_shndx != SHN_UNDEF)
+        if (symbol.st_shndx == SHN_UNDEF) {
+          facts.imports.emplace_back(string_in(strings, symbol.st_name));
+        } else if (ELF64_ST_BIND(symbol.st_info) == STB_GNU_UNIQUE) {
           facts.unique_symbols.emplace_back(string_in(strings, symbol.st_name));
+        }
       }
       continue;
     }
     for (const auto& entry : table_in<Elf64_Dyn>(bytes)) {
       const bool is_path = entry.d_tag == DT_RUNPATH || entry.d_tag == DT_RPATH || entry.d_tag == DT_NEEDED;
       facts.uses_origin |= is_path && string_in(strings, entry.d_un.d_val).find("ORIGIN") != std::string_view::npos;
+      if (entry.d_tag == DT_NEEDED) facts.needed.emplace_back(string_in(strings, entry.d_un.d_val));
+      facts.has_static_tls |= has_tls && entry.d_tag == DT_FLAGS && (entry.d_un.d_val & DF_STATIC_TLS) != 0;
+      facts.is_nodelete |= entry.d_tag == DT_FLAGS_1 && (entry.d_un.d_val & DF_1_NODELETE) != 0;
     }
   }
   return facts;

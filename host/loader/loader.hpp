@@ -3,11 +3,12 @@
 #include <chrono>
 #include <map>
 #include <mutex>
+#include <span>
 
 #include "base/executor.hpp"
 #include "core/service/generation.hpp"
 #include "loader/folders.hpp"
-#include "schema/schema.hpp"
+#include "loader/history.hpp"
 
 namespace molt::host {
 
@@ -18,10 +19,18 @@ class MessageNames;
 struct Build : Generation {
   static const Build& of(const Generation& generation) { return static_cast<const Build&>(generation); }
 
-  ModuleSchema schema;
-  /// The private copy that is mapped. It goes when the generation does.
-  std::filesystem::path copy;
-  std::size_t fingerprint = 0;
+  [[nodiscard]] const ModuleSchema& schema() const noexcept { return file->schema; }
+
+  std::shared_ptr<const BuildFile> file;
+};
+
+/// A build that a probe has found sound, and that the node need not have loaded.
+struct Candidate {
+  std::shared_ptr<const BuildFile> file;
+  /// The generation that it is, or would be.
+  std::uint32_t number = 0;
+  /// Null until it is loaded.
+  std::shared_ptr<Build> build;
 };
 
 /// One line of `modules`.
@@ -31,8 +40,10 @@ struct GenerationInfo {
   std::string build_id;
   std::chrono::system_clock::time_point loaded;
   std::uint64_t services = 0;
-  /// "current", "old", "canary", or "retained" for one that has no services and would not unmap.
+  /// "current", "old", "canary", or "retained" for one that has no services and stays mapped.
   std::string status;
+  /// Why it is retained, or why it runs in place of the folder's file.
+  std::string note;
 };
 
 /// A node's modules and their generations. Thread-safe. Whatever fails throws molt::Error and changes nothing.
@@ -40,31 +51,10 @@ class Loader final : public ModuleSource {
   struct Module;
 
  public:
-  /// The right to change one module's current generation. There is one at a time.
-  class Edit {
-   public:
-    Edit(Loader& loader, std::string_view module);
+  class Edit;
 
-    /// The folder's file, loaded; or the live generation that has the same bytes.
-    std::shared_ptr<Build> prepare();
-    /// Likewise, the build that a rollback leads to.
-    std::shared_ptr<Build> prepare_previous();
-    /// Makes it the one that new services get.
-    void publish(const std::shared_ptr<Build>& build, bool as_rollback = false);
-    /// Null if the module has never been loaded.
-    [[nodiscard]] std::shared_ptr<Build> current() const;
-
-   private:
-    std::shared_ptr<Build> load(const std::filesystem::path& file);
-    [[nodiscard]] std::vector<std::shared_ptr<Build>> live() const;
-
-    Loader& loader_;
-    Module& module_;
-    std::unique_lock<std::mutex> lock_;
-  };
-
-  /// `copies` is a folder of its own, which it makes and, unless the process dies, removes. `background` runs the loads
-  /// that launches need.
+  /// `copies` is a folder of its own in the node's `run_dir`, which it makes and, unless the process dies, removes.
+  /// `background` runs the loads that launches need.
   Loader(Folders folders, std::filesystem::path copies, std::unique_ptr<Executor> background,
          MessageNames& message_names, Log& log);
   Loader(const Loader&) = delete;
@@ -76,39 +66,54 @@ class Loader final : public ModuleSource {
   /// Finishes the loads that launches are waiting for, and takes no more.
   void stop() { background_->stop(); }
 
+  /// Once the logger runs: logs which builds run in place of the folders' files, now and from now on.
+  void open_log();
+
   /// The current generation, loaded now if there is none.
   std::shared_ptr<Build> ensure_loaded(std::string_view module);
   [[nodiscard]] bool is_loaded(std::string_view module) const { return find_current(module) != nullptr; }
   [[nodiscard]] std::vector<GenerationInfo> generations();
+  /// Those that have services, or that services can still get.
+  [[nodiscard]] std::vector<std::shared_ptr<Build>> live_builds() const;
   [[nodiscard]] const Folders& folders() const noexcept { return folders_; }
+
+  /// For a process that is dying: keeps the build at fault from running after the restart, if this run was upgraded to
+  /// it. That is the first on the stack, or else the one that was `running`. It allocates nothing, and waits for
+  /// little.
+  void blame(std::span<void* const> stack, const Generation* running) const noexcept;
 
  private:
   struct Record {
     GenerationInfo info;
     std::weak_ptr<Build> build;
-    std::filesystem::path copy;
+    /// Set only if it stays mapped for good.
+    std::shared_ptr<const BuildFile> kept;
+    const void* library = nullptr;
+    /// The file to create if it crashes the node, or empty.
+    std::string crash_verdict;
   };
 
-  struct Module {
-    std::string name;
-    /// Held by its Edit. The rest changes under both this and the loader's mutex.
-    std::mutex editing;
+  /// What a rollback needs to know.
+  struct Lineage {
     std::shared_ptr<Build> current;
+    /// The last build before it that ran. It is not mapped for this.
+    std::shared_ptr<const BuildFile> previous;
+    /// The generation that the current one has replaced, if that was a rollback; or 0.
+    std::uint32_t rolled_back_from = 0;
+    /// The current one has failed to take over a service.
+    bool failed = false;
+  };
+
+  struct Module : Lineage {
+    std::string name;
+    /// Held by its Edit. `current` and `records` change under both this and the loader's mutex.
+    std::mutex editing;
     std::vector<Record> records;
     std::uint32_t last_number = 0;
-    /// The build that was current before, whose bytes are kept though it is not mapped.
-    std::optional<std::size_t> previous;
-    bool rolled_back = false;
-  };
-
-  struct Library {
-    std::string path;
-    std::size_t fingerprint = 0;
   };
 
   Module& entry(std::string_view module);
   [[nodiscard]] std::shared_ptr<Build> find_current(std::string_view module) const;
-  void check_libraries(const std::vector<std::string>& paths);
 
   MessageNames& message_names_;
   Log& log_;
@@ -116,8 +121,7 @@ class Loader final : public ModuleSource {
   const std::filesystem::path copies_;
   mutable std::mutex mutex_;
   std::map<std::string, Module, std::less<>> modules_;
-  /// The shared libraries that modules have brought in, by file name.
-  std::map<std::string, Library> libraries_;
+  bool is_log_open_ = false;
   const std::unique_ptr<Executor> background_;
 };
 

@@ -1,27 +1,77 @@
+// Code that may crash, hang or exit is tried in a probe: this same program, started again with a marker in place of its
+// name. It is caught before main(), so every program that contains a node can probe, a user's test included.
+//
+// A probe loads the files that it is given, in order, and answers once for each. Then it answers each request. So when
+// it dies, the answer that is missing says what it died of.
 #pragma once
 
-#include <filesystem>
-#include <map>
+#include <molt/abi.h>
 
-#include "schema/schema.hpp"
+#include <functional>
+#include <memory>
+#include <molt/value.hpp>
+
+#include "base/child.hpp"
 
 namespace molt::host {
 
-inline constexpr std::uintmax_t largest_module = std::uintmax_t{2} << 30U;
-
-/// A module file that has been loaded, and found sound, in a process of its own.
-struct Probed {
+/// A probe's answer for a file.
+struct ProbeReport {
+  /// Why it is no module, if that is so.
+  std::string error;
   std::string name;
-  std::string build_id;
-  ModuleSchema schema;
-  /// The paths of the shared libraries that it brings with it.
+  std::string schema;
+  /// The paths of the shared libraries that it has brought with it.
   std::vector<std::string> libraries;
+  bool saves = false;
+  bool restores = false;
+};
+MOLT_STRUCT(ProbeReport, error, name, schema, libraries, saves, restores)
+
+/// The node's end.
+class Probe {
+ public:
+  /// For each answer, unless it is given longer.
+  static constexpr Nanos patience = nanos(std::chrono::seconds(5));
+
+  /// `files` are open modules.
+  Probe(const char* marker, const std::vector<int>& files);
+
+  /// The answer for the next file. If the probe has died of it, the error says how.
+  ProbeReport loaded();
+  /// Only queues it.
+  void ask(std::string_view request);
+  /// The next answer, or how the probe has died: "it crashes", then `doing`, and then what is known.
+  Result<std::string> answer(std::string_view doing, Nanos timeout = patience);
+
+ private:
+  /// False if the probe has closed its end.
+  bool exchange(Nanos timeout);
+  Error death(std::string_view doing, std::optional<Nanos> waited);
+
+  Descriptor socket_;
+  Descriptor errors_;
+  std::unique_ptr<Child> child_;
+  std::string unsent_;
+  std::size_t sent_ = 0;
+  std::string received_;
+  std::size_t taken_ = 0;
+  /// The end of what it has written to stderr.
+  std::string last_words_;
 };
 
-/// Throws, with the cause, if loading the file would fail, crash or hang. `bytes` are its contents.
-Probed probe(const std::filesystem::path& file, std::string_view bytes);
+/// A file as the probe has it.
+struct ProbedFile {
+  void* library = nullptr;
+  molt_module code{};
+};
 
-/// Throws unless the file calls itself by this name.
-void check_name(const Probed& probed, std::string_view name);
+/// The probe's end, for a constructor function to call with its arguments. Returns unless this process is a probe with
+/// that marker.
+void serve_if_probe(int argc, char** argv, std::string_view marker,
+                    const std::function<std::string(const std::vector<ProbedFile>&, std::string_view)>& answer);
+
+/// The descriptor of a module that has been found sound, with null for whatever an older one lacks.
+molt_module descriptor_of(void* library);
 
 }  // namespace molt::host

@@ -2,8 +2,9 @@
 
 #include "net/connection.hpp"
 #include "net/http.hpp"
-#include "net/url.hpp"
+#include "net/tls_files.hpp"
 #include "net/websocket.hpp"
+#include "wire/url.hpp"
 
 namespace molt::host::net {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "net/handshake.hpp"
+#include "net/tls_files.hpp"
 
 namespace molt::host::net {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "net/connection.hpp"
-#include "net/url.hpp"
+#include "wire/url.hpp"
 
 namespace molt::host::net {
 

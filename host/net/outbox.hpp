@@ -6,9 +6,9 @@
 // after seal(), so no writer can reach a descriptor that has been reused.
 #pragma once
 
-#include "net/framing.hpp"
 #include "net/reactor.hpp"
 #include "net/transport.hpp"
+#include "wire/framing.hpp"
 
 namespace molt::host::net {
 

@@ -7,7 +7,7 @@
 #include <boost/beast/http/write.hpp>
 
 #include "net/reactor.hpp"
-#include "net/url.hpp"
+#include "wire/url.hpp"
 
 namespace molt::host::net {
 

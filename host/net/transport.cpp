@@ -5,7 +5,7 @@
 
 #include <sys/socket.h>
 
-#include "net/url.hpp"
+#include "wire/url.hpp"
 
 namespace molt::host::net {
 namespace {

@@ -10,6 +10,7 @@
 
 #include "base/stderr.hpp"
 #include "core/core.hpp"
+#include "loader/loader.hpp"
 #include "node/stack.hpp"
 #include "sched/scheduler.hpp"
 
@@ -18,6 +19,43 @@ namespace {
 
 std::array<char, PATH_MAX> report_path{};
 std::atomic<int> fatal_signal{0};
+constexpr std::array fatal_signals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};
+/// Null when there is no node, or a build has been blamed.
+std::atomic<const Loader*> builds{nullptr};
+/// What the process exits with, once its node has stopped.
+std::atomic<int> final_status{0};
+
+Service* running_service() {
+  const Scheduler::Worker* worker = Scheduler::this_worker();
+  Service* service = worker != nullptr ? static_cast<Service*>(worker->running.load()) : Service::offloading;
+  return service != nullptr && service->generation() ? service : nullptr;
+}
+
+void blame_build(const Stack& stack) {
+  const Loader* loader = builds.exchange(nullptr);
+  const Service* service = running_service();
+  if (loader == nullptr) return;
+  loader->blame(std::span(stack.frames).first(static_cast<std::size_t>(stack.size)),
+                service != nullptr ? service->generation().shared().get() : nullptr);
+}
+
+Stack own_stack() {
+  Stack stack;
+  stack.size = backtrace(stack.frames.data(), static_cast<int>(stack.frames.size()));
+  return stack;
+}
+
+void take_fatal_signals(void (*handler)(int, siginfo_t*, void*)) {
+  struct sigaction action{};
+  action.sa_sigaction = handler;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
+  for (const int fatal : fatal_signals) sigaction(fatal, &action, nullptr);
+}
+
+[[noreturn]] void end_all_the_same(int /*signal*/) {
+  write_stderr("warn [molt] the node had stopped, when a module's static destructor or thread crashed or hung\n");
+  _exit(final_status);
+}
 
 [[noreturn]] void die(int /*signal*/) {
   std::signal(fatal_signal, SIG_DFL);
@@ -31,7 +69,10 @@ std::atomic<int> fatal_signal{0};
 
 void report_crash(int signal, siginfo_t* info, void* /*context*/) {
   static constinit thread_local bool reporting = false;
-  if (std::exchange(reporting, true)) die(signal);
+  if (std::exchange(reporting, true)) {  // the stack could not be read
+    blame_build({});
+    die(signal);
+  }
   for (int none = 0; !fatal_signal.compare_exchange_strong(none, signal); none = 0) pause();  // another thread is at it
   std::signal(SIGALRM, die);
   alarm(15);
@@ -45,11 +86,10 @@ void report_crash(int signal, siginfo_t* info, void* /*context*/) {
     write_stderr({line.data(), size});
   };
   say("molt has crashed: SIG{} at address {}\n", sigabbrev_np(signal), info->si_code > 0 ? info->si_addr : nullptr);
-  const Scheduler::Worker* worker = Scheduler::this_worker();
-  Service* service = worker != nullptr ? static_cast<Service*>(worker->running.load()) : Service::offloading;
-  if (service != nullptr && service->generation()) {
+  if (Service* service = running_service()) {
     const Generation& code = *service->generation().shared();
-    const char* message = worker != nullptr ? code.message_name(service->stats().handling.get()) : "an offloaded job";
+    const char* message =
+        Scheduler::this_worker() != nullptr ? code.message_name(service->stats().handling.get()) : "an offloaded job";
     std::array<char, 129> name{};
     service->core().names.copy_first_of(service->id(), name);
     say("service: {} :{:x}.{:x}\nmessage: {}\nmodule: {} generation {}\nbuild id: {}\n", name.data(),
@@ -59,8 +99,8 @@ void report_crash(int signal, siginfo_t* info, void* /*context*/) {
   } else {
     say("service: none on this thread\n");
   }
-  Stack stack;
-  stack.size = backtrace(stack.frames.data(), static_cast<int>(stack.frames.size()));
+  const Stack stack = own_stack();
+  blame_build(stack);
   say("report: {}\nstack:\n", report_path.data());
   for (const int output : {report, STDERR_FILENO}) backtrace_symbols_fd(stack.frames.data(), stack.size, output);
   say("with names:\n");
@@ -70,14 +110,23 @@ void report_crash(int signal, siginfo_t* info, void* /*context*/) {
 
 }  // namespace
 
-void report_crashes_to(const std::filesystem::path& file) {
+CrashReports::CrashReports(const std::filesystem::path& file, const Loader& loader) {
   file.string().copy(report_path.data(), report_path.size() - 1);
-  backtrace(Stack().frames.data(), 1);  // the first call loads the unwinder, which a signal handler must not
+  builds = &loader;
+  own_stack();  // the first call loads the unwinder, which a signal handler must not
   prepare_thread_for_crash();
-  struct sigaction action{};
-  action.sa_sigaction = report_crash;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
-  for (const int fatal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP}) sigaction(fatal, &action, nullptr);
+  take_fatal_signals(report_crash);
+  std::atexit([] { blame_build(own_stack()); });  // to a player, a module's exit() is a crash too
+}
+
+CrashReports::~CrashReports() { builds = nullptr; }
+
+void keep_exit_status(int status) {
+  final_status = status;
+  take_fatal_signals([](int number, siginfo_t* /*info*/, void* /*context*/) { end_all_the_same(number); });
+  std::signal(SIGALRM, end_all_the_same);
+  alarm(3);
+  std::fflush(nullptr);
 }
 
 void prepare_thread_for_crash() {

@@ -121,8 +121,9 @@ void Node::start() {
   if (settings().node.watch != Watch::off)
     watcher_ = std::make_unique<Watcher>(loader_, upgrader_, core_->log, settings().node.watch);
   const std::vector<ServiceSettings> services =
-      file_.services([&](const std::string& module) { return loader_.ensure_loaded(module)->schema.config; });
+      file_.services([&](const std::string& module) { return loader_.ensure_loaded(module)->schema().config; });
   supervisor_->start({services.front()}, stopping_);
+  loader_.open_log();
   for (const std::unique_ptr<Feature>& feature : features_) feature->start();
   supervisor_->start({services.begin() + 1, services.end()}, stopping_);
   started_ = true;
@@ -182,13 +183,46 @@ void Node::add_commands() {
                  [this](const Request& request) { return apply(request); }, true});
 }
 
+NodeFile Node::applied() {
+  const std::lock_guard guard(mutex_);
+  return applied_;
+}
+
+std::string Node::check_next_start(const std::map<std::string, Type>& configs) {
+  const auto services_in = [&](const NodeFile& file, bool typed) {
+    return file.services([&](const std::string& module) {
+      return typed && configs.contains(module) ? configs.at(module) : Type{.kind = "any"};
+    });
+  };
+  const auto configs_in = [&](const NodeFile& file) {
+    std::vector<Value> found;
+    for (const ServiceSettings& service : services_in(file, false)) {
+      if (configs.contains(service.module)) found.push_back(service.config);
+    }
+    return found;
+  };
+  const NodeFile running = applied();
+  std::optional<NodeFile> next;
+  std::string warning;
+  try {
+    next = running.reread();
+    if (configs_in(*next) != configs_in(running))
+      warning = fmt::format("services keep their configs until `apply` passes on what has changed in {}",
+                            running.path().filename().string());
+  } catch (const std::exception& error) {  // which is no fault of the release
+    warning = fmt::format("the node could not start again: {}", error.what());
+  }
+  services_in(next.value_or(running), true);
+  return warning;
+}
+
 Json Node::apply(const Request& request) {
   if (!started_) throw detail::make_error(MOLT_REFUSED, "the node is still starting");
   const bool dry_run = request.has("--dry-run");
   const std::lock_guard guard(applying_);
   const NodeFile file = applied_.reread();
   const std::vector<ServiceSettings> services =
-      file.services([&](const std::string& module) { return loader_.ensure_loaded(module)->schema.config; });
+      file.services([&](const std::string& module) { return loader_.ensure_loaded(module)->schema().config; });
 
   std::vector<Supervisor::Step> steps = supervisor_->apply(services, dry_run);
   // Only a change of the file's level undoes a `loglevel`.
@@ -196,7 +230,10 @@ Json Node::apply(const Request& request) {
     steps.push_back({"logger", "set the log level", {}});
     if (!dry_run) core_->log.set_level(level);
   }
-  if (!dry_run) applied_ = file;
+  if (!dry_run) {
+    const std::lock_guard changing(mutex_);
+    applied_ = file;
+  }
   Json result{{"summary", ""},
               {"changes", Json::array()},
               {"needs_restart", keys_needing_restart(settings(), file.settings())}};

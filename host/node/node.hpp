@@ -53,6 +53,9 @@ class Node {
   void add_features();
   void add_commands();
   Json apply(const Request& request);
+  /// As Upgrader::StartCheck.
+  std::string check_next_start(const std::map<std::string, Type>& configs);
+  [[nodiscard]] NodeFile applied();
 
   const NodeFile file_;
   const SystemClock clock_;
@@ -61,7 +64,8 @@ class Node {
   const RunDir run_dir_;
   const Ticker ticker_{core_->timers};
   Loader loader_;
-  Upgrader upgrader_{loader_, core_->services, core_->router, core_->jobs, core_->log};
+  Upgrader upgrader_{loader_,     core_->services, core_->router,
+                     core_->jobs, core_->log,      [this](const auto& configs) { return check_next_start(configs); }};
   Commands commands_;
   std::vector<std::unique_ptr<Feature>> features_;
   std::unique_ptr<Supervisor> supervisor_;
@@ -76,7 +80,7 @@ class Node {
   std::condition_variable stop_requested_;
   std::string failure_;
   std::mutex applying_;
-  /// The file as the last `apply` read it.
+  /// The file as the last `apply` read it. It changes under both `applying_` and `mutex_`.
   NodeFile applied_;
 };
 

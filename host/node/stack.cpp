@@ -37,7 +37,7 @@ std::vector<std::string> symbolize(const std::string& file, const std::vector<st
   arguments.insert(arguments.end(), offsets.begin(), offsets.end());
   std::vector<std::string> places;
   try {
-    std::istringstream output(run_child("addr2line", arguments, 1, nanos(std::chrono::seconds(5))).output);
+    std::istringstream output(output_of("addr2line", arguments, nanos(std::chrono::seconds(5))));
     for (std::string line; std::getline(output, line);) {
       if (line.starts_with("0x")) places.push_back(line.substr(line.find(' ') + 1, 400));
     }

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "loader/edit.hpp"
 #include "upgrade/upgrade.hpp"
 
 namespace molt::host {
@@ -45,16 +46,23 @@ void Watcher::poll(bool first) {
   }
 }
 
+/// A build that changes a message changes the files of its senders and its handler, one after another.
+void Watcher::upgrade(const std::string& module) {
+  awaiting_peers_.erase(module);
+  const UpgradeReport alone = upgrader_.upgrade({.modules = {module}});
+  const bool has_company = !awaiting_peers_.empty();
+  if (alone.breaks_peers) awaiting_peers_.insert(module);
+  if (!has_company || (!alone.breaks_peers && !alone.succeeded())) return;
+  if (!upgrader_.upgrade({.modules = {awaiting_peers_.begin(), awaiting_peers_.end()}}).breaks_peers)
+    awaiting_peers_.clear();
+}
+
 void Watcher::act(const std::string& module) try {
-  if (mode_ == Watch::upgrade) {
-    upgrader_.upgrade({.module = module});
-    return;
-  }
+  if (mode_ == Watch::upgrade) return upgrade(module);
   Loader::Edit edit(loader_, module);
-  const std::shared_ptr<Build> build = edit.prepare();
-  if (build == edit.current()) return;
-  edit.publish(build);
-  log_(Level::info, "{}: new services get generation {} (build {:.12})", module, build->number, build->build_id);
+  if (!edit.reload()) return;
+  log_(Level::info, "{}: new services get generation {} (build {:.12})", module, edit.current()->number,
+       edit.current()->build_id);
 } catch (const std::exception& error) {
   log_(Level::error, "{} keeps its old code: {}", module, error.what());
 }

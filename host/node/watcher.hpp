@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <map>
+#include <set>
 #include <thread>
 
 #include "base/files.hpp"
@@ -30,12 +31,15 @@ class Watcher {
 
   void poll(bool first);
   void act(const std::string& module);
+  void upgrade(const std::string& module);
 
   Loader& loader_;
   Upgrader& upgrader_;
   Log& log_;
   Watch mode_;
   std::map<std::string, Seen> files_;
+  /// Those whose latest file was refused, since it does not fit another module.
+  std::set<std::string> awaiting_peers_;
   std::jthread thread_;
 };
 

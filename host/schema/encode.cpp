@@ -30,6 +30,7 @@ class Encoder {
     if (kind == "any") return write_any(json, 0);
     if (kind == "optional") return json.is_null() ? out.nil() : write(json, type.members[0]);
     if (kind == "list" || kind == "set") return write_list(json, type.members[0], type.size);
+    if (kind == "tuple") return write_tuple(json, type);
     if (kind == "map") return write_map(json, type);
     if (kind == "variant") return write_variant(json, type);
     if (kind == "enum") return out.string(choose(need(json, json.is_string(), type.text()), type, true).label);
@@ -105,6 +106,13 @@ class Encoder {
     out.array(need(json, json.is_array(), "an array").size());
     if (most && json.size() > *most) reject(fmt::format("{} items do not fit an array of {}", json.size(), *most));
     for (std::size_t i = 0; i < json.size(); ++i) write_at(std::to_string(i), json[i], item);
+  }
+
+  void write_tuple(const Json& json, const Type& type) {
+    out.array(need(json, json.is_array(), "an array").size());
+    if (json.size() != type.members.size())
+      reject(fmt::format("expected {} items, found {}", type.members.size(), json.size()));
+    for (std::size_t i = 0; i < json.size(); ++i) write_at(std::to_string(i), json[i], type.members[i]);
   }
 
   void write_map(const Json& json, const Type& type) {

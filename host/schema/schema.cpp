@@ -24,10 +24,11 @@ Type read_type(const Json& json, std::vector<std::string> open = {}) {
   if (is("struct")) {
     open.push_back(type.name = json["struct"]);
     add_members(json.at("fields"));
+    type.keeps_unknown = json.value("keeps_unknown", false);
   } else if (is("ref") && std::ranges::find(open, json["ref"].get<std::string>()) != open.end()) {
     type.name = json["ref"];
-  } else if (is("variant")) {
-    add_members(json["variant"]);
+  } else if (is("variant") || is("tuple")) {
+    add_members(json[type.kind]);
   } else if (is("enum")) {
     for (const Json& word : json["enum"]) type.members.push_back({.kind = "null", .label = word});
   } else if (is("optional") || is("list") || is("set") || is("map") || is("reply")) {
@@ -38,6 +39,29 @@ Type read_type(const Json& json, std::vector<std::string> open = {}) {
     throw std::invalid_argument(json.dump() + " is not a type");
   }
   return type;
+}
+
+ModuleSchema::Message read_message(const Json& json) {
+  ModuleSchema::Message message{read_type(json.at("type")), read_type(json.value("reply", Json("null"))), {}};
+  if (json.contains("scope")) message.scope = json["scope"].get<std::string>();
+  return message;
+}
+
+/// A message that is both sent and called is listed twice, and only once with its reply.
+ModuleSchema::Sends read_sends(const Json& list) {
+  ModuleSchema::Sends sends;
+  for (const Json& entry : list) {
+    const std::string name = entry.at("name");
+    ModuleSchema::Message message = read_message(entry);
+    const auto [first, last] = sends.equal_range(name);
+    const auto same = std::find_if(first, last, [&](const auto& known) { return known.second.scope == message.scope; });
+    if (same == last) {
+      sends.emplace(name, std::move(message));
+    } else if (message.reply.kind != "null") {
+      same->second = std::move(message);
+    }
+  }
+  return sends;
 }
 
 }  // namespace
@@ -59,6 +83,7 @@ std::string Type::text() const {
   std::vector<std::string> parts;
   for (const Type& each : members)
     parts.push_back(kind == "struct" || kind == "variant" ? each.label + ": " + each.text() : each.text());
+  if (keeps_unknown) parts.emplace_back("...");
   if (kind == "struct") return fmt::format("{{{}}}", fmt::join(parts, ", "));
   if (kind == "enum") return fmt::format("{}", fmt::join(labels(), "|"));
   if (kind == "map") std::swap(parts[0], parts[1]);
@@ -71,9 +96,8 @@ ModuleSchema ModuleSchema::parse(std::string_view json) {
   const Json root = parse_json(json);
   ModuleSchema schema;
   const Json messages = root.value("messages", Json::object());
-  for (const auto& [name, message] : messages.items()) {
-    schema.messages[name] = {read_type(message.at("type")), read_type(message.value("reply", Json("null")))};
-  }
+  for (const auto& [name, message] : messages.items()) schema.messages[name] = read_message(message);
+  if (root.contains("sends")) schema.sends = read_sends(root["sends"]);
   if (root.contains("config")) schema.config = read_type(root["config"]);
   if (root.contains("state")) schema.state = read_type(root["state"]);
   schema.state_version = root.value("state_version", 1U);

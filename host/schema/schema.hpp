@@ -11,16 +11,18 @@ namespace molt::host {
 
 /// The shape of an encoded value, as a module describes it.
 struct Type {
-  /// A scalar's word, such as "i32", or one of struct, ref, enum, variant, optional, list, set, map and reply.
+  /// A scalar's word, such as "i32", or one of struct, ref, enum, variant, tuple, optional, list, set, map and reply.
   std::string kind;
   /// Of a struct, or of the enclosing struct that a ref stands for.
   std::string name;
   /// What it is called among its parent's members.
   std::string label;
-  /// Fields, enumerators or alternatives; or the item, and then a map's key.
+  /// Fields, enumerators, alternatives or a tuple's items; or the item, and then a map's key.
   std::vector<Type> members;
   /// The most items that a list holds.
   std::optional<std::size_t> size;
+  /// A struct that writes out again the fields that it does not know.
+  bool keeps_unknown = false;
 
   /// Throws if the text is no schema.
   static Type parse(std::string_view json);
@@ -29,6 +31,7 @@ struct Type {
   [[nodiscard]] std::vector<std::string> labels() const;
   [[nodiscard]] bool is_integer() const { return (kind[0] == 'i' || kind[0] == 'u') && kind.size() <= 3; }
   [[nodiscard]] bool is_float() const { return kind == "f32" || kind == "f64"; }
+  [[nodiscard]] bool is_number() const { return is_integer() || is_float(); }
   /// Of a number.
   [[nodiscard]] int bits() const { return std::stoi(kind.substr(1)); }
   /// For people: "list<{x: f32, y: f32}>".
@@ -38,8 +41,12 @@ struct Type {
 struct ModuleSchema {
   struct Message {
     Type type;
+    /// For one that is sent, "null" if its reply is not read.
     Type reply;
+    /// The namespace of its declaration, if the module says. It tells apart messages of one name.
+    std::optional<std::string> scope;
   };
+  using Sends = std::multimap<std::string, Message, std::less<>>;
   /// An older state that this build migrates from and, if `saves`, back to.
   struct Earlier {
     Type state;
@@ -49,6 +56,8 @@ struct ModuleSchema {
   static ModuleSchema parse(std::string_view json);
 
   std::map<std::string, Message, std::less<>> messages;
+  /// Nothing, if the module does not say what it sends.
+  std::optional<Sends> sends;
   Type config{.kind = "struct"};
   Type state{.kind = "struct"};
   std::uint32_t state_version = 1;

@@ -25,13 +25,19 @@ bool ManualDriver::step() {
 }
 
 void ManualDriver::wait(Parker& parker, Nanos deadline) {
+  const auto next_action = [&] { return actions_.empty() ? never : actions_.begin()->first; };
+  const auto act = [&] {
+    if (next_action() > clock_.steady()) return false;
+    actions_.extract(actions_.begin()).mapped()();
+    return true;
+  };
   for (;;) {
-    for (std::uint64_t steps = 0; step();) {
+    for (std::uint64_t steps = 0; step() || act();) {
       if (++steps == 50'000'000) throw detail::make_error(MOLT_TIMEOUT, "the services never come to rest");
     }
     const Nanos now = clock_.steady();
     if (parker.try_park() || now >= deadline) return;
-    const Nanos next = std::min(timers_->fire_due(), deadline);
+    const Nanos next = std::min({timers_->fire_due(), next_action(), deadline});
     if (!ready_.empty()) continue;
     if (next == never) return;
     clock_.set_steady(std::max(now, next));

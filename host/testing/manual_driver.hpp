@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <random>
 
@@ -25,6 +26,11 @@ class ManualDriver final : public Driver {
   /// Also returns when nothing will ever happen again. Throws if the services never come to rest.
   void wait(Parker& parker, Nanos deadline) override;
 
+  /// Has wait() call this after that much time, when no service is ready. So it may throw, as a test's own code does.
+  void after(Nanos delay, std::function<void()> action) {
+    actions_.emplace(later(clock_.steady(), delay), std::move(action));
+  }
+
   /// Gives one service a turn. False if none is ready.
   bool step();
 
@@ -32,6 +38,7 @@ class ManualDriver final : public Driver {
   ManualClock& clock_;
   TimerQueue* timers_ = nullptr;
   std::deque<Runnable*> ready_;
+  std::multimap<Nanos, std::function<void()>> actions_;
   std::optional<std::mt19937_64> shuffle_;
 };
 

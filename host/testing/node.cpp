@@ -3,8 +3,22 @@
 
 namespace molt::testing {
 
-Node::Node(const Options& options)
-    : world_(std::make_unique<detail::TestWorld>(options)), logger_(stand_in("logger")) {}
+namespace {
+
+Options with_standard_modules(Options options, const char* installed) {
+  for (const std::filesystem::path folder : {installed, MOLT_BUILT_MODULES, MOLT_INSTALLED_MODULES}) {
+    if (std::error_code missing; folder.empty() || !std::filesystem::is_directory(folder, missing)) continue;
+    options.modules.push_back(folder);
+    break;
+  }
+  return options;
+}
+
+}  // namespace
+
+Node::Node(const Options& options, const char* standard_modules)
+    : world_(std::make_unique<detail::TestWorld>(with_standard_modules(options, standard_modules))),
+      logger_(stand_in("logger")) {}
 
 Node::~Node() = default;
 
@@ -24,9 +38,24 @@ StandIn Node::stand_in(std::string_view name) {
 
 Client Node::connect(Target owner) { return {*world_, world_->clients.open(world_->find(owner))}; }
 
+void Node::serve(std::string_view address, std::function<void(Client, std::string_view)> on_frame,
+                 std::function<void(Client)> on_open) {
+  detail::TestWorld& world = *world_;
+  world.clients.servers.add(address, {[&world, on_frame](ConnectionId id, std::string_view frame) {
+                                        if (on_frame) on_frame({world, id}, frame);
+                                      },
+                                      [&world, on_open](ConnectionId id) {
+                                        if (on_open) on_open({world, id});
+                                      }});
+}
+
+void Node::serve_http(std::function<HttpResponse(const HttpRequest&)> respond) {
+  world_->clients.servers.http = std::move(respond);
+}
+
 void Client::write(std::string_view frame) { world_->clients.receive(id_, frame, false); }
 void Client::write_text(std::string_view frame) { world_->clients.receive(id_, frame, true); }
-void Client::close() { world_->clients.close(format_as(id_), "peer_closed"); }
+void Client::close() { world_->clients.hang_up(id_); }
 const std::vector<std::string>& Client::frames() const { return world_->clients.at(id_).written; }
 const std::optional<std::string>& Client::closed() const { return world_->clients.at(id_).closed; }
 
@@ -73,7 +102,7 @@ std::string Node::state_encoded(Target service) {
 void Node::upgrade(const std::filesystem::path& file, const std::vector<std::string>& drop) {
   std::filesystem::copy_file(file, world_->folder.path() / file.filename(),
                              std::filesystem::copy_options::overwrite_existing);
-  const host::UpgradeRequest request{.module = file.stem(), .drop = drop};
+  const host::UpgradeRequest request{.modules = {file.stem()}, .drop = drop};
   const host::UpgradeReport report = world_->upgrader.upgrade(request);
   if (!report.succeeded()) throw detail::make_error(MOLT_REFUSED, report.summary(request));
 }

@@ -62,7 +62,7 @@ std::shared_ptr<host::Generation> make_stand_in_code() {
 TestWorld::TestWorld(const testing::Options& options)
     : driver(clock, options.seed),
       core(manual_options(options), clock, driver),
-      loader(with_first(folder.path(), options.modules), folder.path() / "copies",
+      loader(with_first(folder.path(), options.modules), folder.path() / "run/copies",
              std::make_unique<host::InlineExecutor>(), core.message_names, core.log),
       stand_in_code_(make_stand_in_code()) {
   clock.set_wall(host::nanos(std::chrono::sys_days(2030y / 1 / 1).time_since_epoch()));

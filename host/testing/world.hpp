@@ -44,7 +44,7 @@ class TestWorld : public host::ModuleSource {
   host::Core core;
   host::Loader loader;
   host::Upgrader upgrader{loader, core.services, core.router, core.jobs, core.log};
-  TestClients clients{core.extensions, core.router};
+  TestClients clients{core.extensions, core.router, driver};
 
  private:
   std::unique_ptr<host::Feature> blobs_ = host::make_blobs(core.extensions, core.router);

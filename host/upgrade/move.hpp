@@ -1,15 +1,12 @@
 // What an upgrade does to one service, in that service's turn.
 #pragma once
 
-#include "core/service.hpp"
+#include "upgrade/crossing.hpp"
 
 namespace molt::host {
 
 /// Its state, as its own build has it.
 Result<std::string> save_state(Service& service);
-
-/// Restores its state into an instance of `next`, and throws that away.
-Result<> rehearse(Service& service, const std::shared_ptr<Generation>& next, std::uint32_t state_version);
 
 /// Lets an upgrade call off a move that is under way.
 class MovePermit {
@@ -21,8 +18,8 @@ class MovePermit {
 };
 
 /// Replaces the instance of a service that is quiet. If that fails, the old one resumes, and nothing that the new one
-/// did is left.
-Result<> move_service(Service& service, const std::shared_ptr<Generation>& next, std::uint32_t state_version,
+/// did is left. The error is handler_failed if the new build is to blame.
+Result<> move_service(Service& service, const std::shared_ptr<Generation>& next, const Crossing& crossing,
                       MovePermit& permit);
 
 }  // namespace molt::host

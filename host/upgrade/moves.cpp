@@ -23,9 +23,9 @@ class Moves::Permit final : public MovePermit {
   const Service& service_;
 };
 
-void Moves::add(ServiceId id, std::uint32_t state_version) {
+void Moves::add(ServiceId id, std::shared_ptr<const Crossing> crossing) {
   const std::lock_guard guard(lock_);
-  moves_[id].state_version = state_version;
+  moves_[id].crossing = std::move(crossing);
   ++unfinished_;
 }
 
@@ -92,10 +92,10 @@ void Moves::carry_out(Move& move, Service& service) {
     extend_pause(move, never);
   }
   Permit permit(*this, move, service);
-  if (const Result<> moved = move_service(service, target, move.state_version, permit)) {
+  if (const Result<> moved = move_service(service, target, *move.crossing, permit)) {
     advance(move, Stage::committed, Stage::moved);
   } else {
-    advance(move, Stage::moving, Stage::failed, moved.error().text());
+    advance(move, Stage::moving, Stage::failed, &moved.error());
   }
 }
 
@@ -109,10 +109,13 @@ void Moves::note_hold(ServiceId id, Nanos until) {
   extend_pause(moves_.at(id), until);
 }
 
-bool Moves::advance(Move& move, Stage from, Stage to, std::string_view failure) {
+bool Moves::advance(Move& move, Stage from, Stage to, const Error* failure) {
   const std::lock_guard guard(lock_);
   if (move.stage != from) return false;
-  if (to == Stage::failed) move.failure = failure;
+  if (failure != nullptr) {
+    move.failure = failure->text();
+    move.target_failed = failure->code() == molt_status_code(MOLT_HANDLER_FAILED);
+  }
   set_stage(move, to);
   return true;
 }

@@ -13,14 +13,18 @@
 
 namespace molt::host {
 
+class Crossing;
+
 class Moves : public std::enable_shared_from_this<Moves> {
  public:
   enum class Stage : std::uint8_t { waiting, moving, committed, moved, failed, ended, never_quiet, interrupted };
 
   struct Move {
     Stage stage = Stage::waiting;
-    std::uint32_t state_version = 0;
+    std::shared_ptr<const Crossing> crossing;
     std::string failure;
+    /// The failure is the new build's own.
+    bool target_failed = false;
     /// Its latest pause, until that has been counted.
     Nanos paused_from = 0;
     Nanos paused_until = 0;
@@ -31,7 +35,7 @@ class Moves : public std::enable_shared_from_this<Moves> {
 
   // The upgrade's thread
 
-  void add(ServiceId id, std::uint32_t state_version);
+  void add(ServiceId id, std::shared_ptr<const Crossing> crossing);
   [[nodiscard]] std::vector<ServiceId> waiting() const;
   [[nodiscard]] std::size_t moved() const;
   [[nodiscard]] bool all_finished() const;
@@ -60,7 +64,7 @@ class Moves : public std::enable_shared_from_this<Moves> {
 
   void carry_out(Move& move, Service& service);
   /// False, with no change, unless the move is at `from`.
-  bool advance(Move& move, Stage from, Stage to, std::string_view failure = {});
+  bool advance(Move& move, Stage from, Stage to, const Error* failure = nullptr);
   void set_stage(Move& move, Stage stage);
   void extend_pause(Move& move, Nanos until);
   void end_pause(Move& move);

@@ -1,236 +1,242 @@
-// The steps of an upgrade:
+// The steps of a release, which upgrades or rolls back one module or several:
 //
-//  1. Check (check.cpp). Load the build beside the old ones and compare schemas. A loss refuses the upgrade.
-//  2. Rehearse (move.cpp). Each service's state is restored into an instance that is thrown away. A failure refuses the
-//     upgrade. Up to here nothing has changed; now the build becomes current.
-//  3. Quiesce (quiesce.cpp) and move (move.cpp) each service, in its own turn.
-//  4. Look again, since a launch may have taken the old generation just before step 2 ended. Its lease is counted
-//     before it is visible, so the upgrade knows to wait for it.
-//  5. Report (report.cpp). At the deadline the moves that are left are called off, so the report stays true.
+//  1. Plan (rollout.cpp). Probe each build, find the services that are to move, and compare schemas (crossing.cpp).
+//  2. Check what modules send against their handlers (schema/peers.cpp), and the builds against the node's file.
+//  3. Rehearse (rehearsal.cpp). A probe restores each service's state. Up to here nothing has been loaded into the
+//  node,
+//     and a loss or a failure refuses the whole release.
+//  4. Load every build.
+//  5. For one module after another: publish its build, and quiesce (quiesce.cpp) and move (move.cpp) each service in
+//     its own turn. Then look again, since a launch may have taken the old generation just before. Its lease is counted
+//     before it is visible, so the upgrade knows to wait for it. At the deadline the moves that are left are called
+//     off, so the report stays true.
 //
-// All of it runs on the caller's thread under the module's Edit, so two upgrades of one module do not interleave.
+// All of it runs on the caller's thread under the modules' Edits, so two releases of one module do not interleave.
 #include "upgrade/upgrade.hpp"
 
-#include <unordered_set>
+#include <list>
 
-#include "schema/words.hpp"
-#include "upgrade/check.hpp"
-#include "upgrade/move.hpp"
-#include "upgrade/quiesce.hpp"
+#include "upgrade/rollout.hpp"
 
 namespace molt::host {
-namespace {
 
-constexpr const char* no_turn = "it had no turn in time: it, or every worker, is stuck in a handler";
-
-/// In its turn: why a service has not moved.
-std::string explain_stay(Service& service) {
-  if (service.lifecycle().is_leaving()) return "it is stopping";
-  if (service.lifecycle().is_starting()) return "it is still starting";
-  const std::vector<detail::TaskReport> tasks = service.instance().tasks();
-  if (tasks.empty()) return "it was never free of suspended work, signals and offloaded jobs";
-  const detail::TaskReport& oldest = tasks.front();
-  return fmt::format("a coroutine of {} has waited on {} for {} at {}", oldest.handler, oldest.waits_on,
-                     duration_text(oldest.waited.count()), oldest.where);
-}
-
-}  // namespace
-
-class Upgrader::Run {
+class Upgrader::Release {
  public:
-  Run(Upgrader& upgrader, const UpgradeRequest& request)
-      : services_(upgrader.services_),
-        router_(upgrader.router_),
-        jobs_(upgrader.jobs_),
-        request_(request),
-        edit_(upgrader.loader_, request.module) {}
-
-  UpgradeReport run() {
-    if (request_.only != 0) check_only();
-    target_ = request_.rollback ? edit_.prepare_previous() : edit_.prepare();
-    report_.generation = target_->number;
-    report_.build_id = target_->build_id;
-    report_.is_new = target_ != edit_.current();
-
-    const Versions services = find_new_services();
-    if (checked_.empty() && edit_.current() && report_.is_new)
-      report_.changes = compare(edit_.current()->schema, target_->schema).changes;
-    if (report_.refusal.empty() && services.empty() && !report_.left.empty()) report_.refusal = "no service can move";
-    if (report_.refusal.empty()) rehearse_all(services);
-    if (!report_.refusal.empty() || request_.dry_run) return std::move(report_);
-
-    if (request_.only == 0) {
-      replaced_ = edit_.current();
-      edit_.publish(target_, request_.rollback);
+  Release(Upgrader& upgrader, const UpgradeRequest& request)
+      : upgrader_(upgrader), request_(request), policy_{request.rollback, request.drop} {
+    // Edits are always taken in the order of their names.
+    const std::set<std::string> names(request.modules.begin(), request.modules.end());
+    report_.modules.resize(names.size());
+    for (const std::string& name : names) {
+      rollouts_.emplace_back(upgrader.loader_, upgrader.services_, upgrader.router_, upgrader.jobs_, request, name,
+                             report_.modules[rollouts_.size()]);
     }
-    move_all(services);
+  }
+
+  UpgradeReport run() && {
+    if (plan() && check() && rehearse() && !request_.dry_run && load()) {
+      move();
+      record_parts();
+    }
     return std::move(report_);
   }
 
  private:
-  /// The state version in which each service's state crosses.
-  using Versions = std::map<ServiceId, std::uint32_t>;
-
-  void check_only() {
-    const std::optional<Snapshot> service = services_.snapshot(request_.only);
-    if (service && service->generation->module == request_.module) return;
-    throw detail::make_error(MOLT_REFUSED,
-                             fmt::format("{} is not a service of {}", router_.label(request_.only), request_.module));
+  /// False if there is a reason.
+  bool refuse_for(std::string reason) {
+    if (report_.refusal.empty()) report_.refusal = std::move(reason);
+    return report_.refusal.empty();
   }
 
-  /// Those not met before that can move. The others are noted as left.
-  Versions find_new_services() {
-    Versions found;
-    for (const ServiceId id : request_.only != 0 ? std::vector{request_.only} : services_.ids()) {
-      std::optional<Snapshot> service = met_.contains(id) ? std::nullopt : services_.snapshot(id);
-      if (!service || service->generation->module != request_.module) continue;
-      if (service->moving) {  // by an earlier upgrade that has called it off, so it is about to go back
-        jobs_.ask_all({id}, request_.timeout, [](Service& /*settled*/) { return true; });
-        service = services_.snapshot(id);
-      }
-      if (!service || (service->generation == target_ && !service->moving)) continue;
-      met_.insert(id);
-      const std::string obstacle = service->moving ? no_turn : check(Build::of(*service->generation)).obstacle;
-      if (obstacle.empty()) {
-        found[id] = check(Build::of(*service->generation)).state_version;
-      } else {
-        leave(id, obstacle);
-      }
+  bool refuse_for_losses() {
+    report_.refuse_losses(request_,
+                          [&](const Change& change) { return change.loses && !policy_.accepts(change.field); });
+    return report_.refusal.empty();
+  }
+
+  bool plan() {
+    for (Rollout& rollout : rollouts_) refuse_for(rollout.plan(request_.rollback && sat_out(rollout)));
+    return report_.refusal.empty();
+  }
+
+  bool check() {
+    const std::vector<std::shared_ptr<Build>> builds = upgrader_.loader_.live_builds();
+    const bool messages_are_known =
+        std::ranges::all_of(builds, [](const auto& build) { return build->schema().sends.has_value(); });
+    for (Rollout& rollout : rollouts_) rollout.weigh_changes(messages_are_known);
+    check_peers();
+    put_in_order();
+    // A rollback's losses are not all known before its rehearsal.
+    return (request_.rollback || refuse_for_losses()) && check_next_start();
+  }
+
+  void check_peers() {
+    std::vector<Peer> peers;
+    const std::vector<std::shared_ptr<Build>> builds = upgrader_.loader_.live_builds();
+    for (const std::shared_ptr<Build>& build : builds) {
+      if (std::ranges::none_of(rollouts_, [&](const Rollout& rollout) { return rollout.empties(*build); }))
+        peers.push_back({build->module, &build->schema(), &build->schema()});
     }
-    return found;
-  }
-
-  const Compatibility& check(const Build& from) {
-    if (const auto known = checked_.find(from.number); known != checked_.end()) return known->second;
-    Compatibility& result = checked_[from.number] = check_move(from, *target_, request_.drop);
-    for (const Change& change : result.changes) {
-      const auto same = [&](const Change& known) {
-        return known.part == change.part && known.field == change.field && known.what == change.what;
-      };
-      if (std::ranges::none_of(report_.changes, same)) report_.changes.push_back(change);
+    for (const Rollout& rollout : rollouts_) std::ranges::copy(rollout.peers(), std::back_inserter(peers));
+    for (const Breach& breach : find_breaches(peers)) {
+      Rollout* const handler = rollout_of(breach.handler);
+      (handler != nullptr && handler->has_work() ? handler : rollout_of(breach.sender))->note_loss(breach.change);
+      report_.breaks_peers |= !policy_.accepts(breach.change.field);
     }
-    // Once others have moved it is too late to refuse, so only these services stay.
-    std::string& consequence = moves_ ? result.obstacle : report_.refusal;
-    if (consequence.empty()) consequence = result.loss;
-    return result;
   }
 
-  void rehearse_all(const Versions& services) {
-    std::vector<ServiceId> ids;
-    for (const auto& [id, version] : services) ids.push_back(id);
-    const auto ask = [target = std::weak_ptr(target_),
-                      versions = std::make_shared<const Versions>(services)](Service& service) -> Result<> {
-      const std::shared_ptr<Build> next = target.lock();
-      // One that is starting or stopping has no settled state to try.
-      if (!next || service.lifecycle().phase() != Phase::running) return {};
-      return rehearse(service, next, versions->at(service.id()));
-    };
-    const auto outcomes =
-        jobs_.ask_all(ids, request_.timeout, ask, [&](std::size_t done) { tell("rehearsed", done, ids.size()); });
-    for (const ServiceId id : ids) {
-      const auto outcome = outcomes.find(id);
-      const Result<> result =
-          outcome != outcomes.end() ? outcome->second.value_or(Result<>()) : detail::make_error(MOLT_TIMEOUT, no_turn);
-      if (result) {
-        ++report_.rehearsed;
-      } else {
-        leave(id, std::string(result.error().text()));
-        report_.refusal = "the rehearsal failed";
+  Rollout* rollout_of(const std::string& module) {
+    const auto found =
+        std::ranges::find(rollouts_, module, [](const Rollout& rollout) { return rollout.report.module; });
+    return found != rollouts_.end() ? &*found : nullptr;
+  }
+
+  static bool must_precede(const Rollout& first, const Rollout& second) {
+    const std::vector<Peer> seconds = second.peers();
+    return &first != &second && std::ranges::any_of(first.peers(), [&](const Peer& peer) {
+      return std::ranges::any_of(seconds, [&](const Peer& other) { return must_move_before(peer, other); });
+    });
+  }
+
+  /// A handler gains a message before its senders do, and loses it after them.
+  void put_in_order() {
+    for (const Rollout& rollout : rollouts_) {
+      for (const Rollout& other : rollouts_) {
+        if (must_precede(other, rollout)) awaited_[&rollout].insert(&other);
       }
     }
-  }
-
-  void move_all(Versions services) {
-    moves_ = std::make_shared<Moves>(target_, jobs_.clock());
-    Quiescer quiescer(router_, jobs_, moves_, request_.timeout, [&] { tell("moved", moves_->moved(), met_.size()); });
-    for (int waits = 0;;) {
-      for (const auto& [id, version] : services) moves_->add(id, version);
-      if (jobs_.now() >= quiescer.deadline()) break;
-      quiescer.run();
-      // One that has ended also keeps its lease, while an offloaded job or a signal runs. So the wait is limited.
-      const bool launching = is_launch_under_way() && ++waits < 200;
-      services = find_new_services();
-      if (services.empty() && !launching) break;
-      if (services.empty()) jobs_.wait(moves_->parker(), jobs_.now() + nanos(std::chrono::milliseconds(1)));
-    }
-    report_moves();
-  }
-
-  /// Whether the replaced generation has more leases than services that can be seen.
-  bool is_launch_under_way() {
-    if (!replaced_ || replaced_ == target_ || replaced_->services == 0) return false;
-    const std::uint64_t leases = replaced_->services;
-    return std::cmp_less(std::ranges::count(services_.snapshots(), replaced_, &Snapshot::generation), leases);
-  }
-
-  void report_moves() {
-    // A move that has begun is nearly always about to finish.
-    moves_->call_off_waiting();
-    const Nanos grace = jobs_.now() + nanos(std::chrono::milliseconds(100));
-    while (!moves_->all_finished() && jobs_.now() < grace) jobs_.wait(moves_->parker(), grace);
-
-    auto [moves, pauses] = moves_->call_off_all();
-    std::ranges::sort(pauses);
-    report_.pauses = std::move(pauses);
-    std::vector<ServiceId> never_quiet;
-    for (const auto& [id, move] : moves) {
-      switch (move.stage) {
-        case Moves::Stage::moved: ++report_.moved; break;
-        case Moves::Stage::ended: ++report_.ended; break;
-        case Moves::Stage::failed: leave(id, move.failure); break;
-        case Moves::Stage::interrupted:
-          leave(id, "its suspend(), migration or resume() was still running at the deadline, so its move is undone");
-          break;
-        default: never_quiet.push_back(id);
-      }
-    }
-    explain(never_quiet);
-  }
-
-  void explain(const std::vector<ServiceId>& ids) {
-    for (const ServiceId id : ids) {
-      router_.run_on(id, [](Service* service) {
-        if (service != nullptr) service->stop_quiescing();
+    std::set<const Rollout*> placed;
+    for (auto next = rollouts_.begin(); next != rollouts_.end();) {
+      auto chosen = std::find_if(next, rollouts_.end(), [&](const Rollout& rollout) {
+        return std::ranges::includes(placed, awaited_[&rollout]);
       });
+      if (chosen == rollouts_.end()) {
+        chosen = next;
+        std::erase_if(awaited_[&*chosen], [&](const Rollout* other) { return !placed.contains(other); });
+        report_.warnings.push_back(
+            fmt::format("no order of moves suits {} and the modules that it talks to: in the moment between, what has "
+                        "changed in their "
+                        "messages does not get across",
+                        chosen->report.module));
+      }
+      placed.insert(&*chosen);
+      rollouts_.splice(next, rollouts_, chosen);
+      next = std::next(chosen);
     }
-    const auto reasons = jobs_.ask_all(ids, nanos(std::chrono::milliseconds(250)), explain_stay);
-    for (const ServiceId id : ids) {
-      const auto reason = reasons.find(id);
-      if (const std::optional<std::string> why = reason != reasons.end() ? reason->second : no_turn) {
-        leave(id, *why);
-      } else {
-        ++report_.ended;
+  }
+
+  bool check_next_start() try {
+    std::map<std::string, Type> configs;
+    for (const Rollout& rollout : rollouts_) {
+      if (!rollout.report.is_new) continue;
+      const ModuleSchema& schema = rollout.target().file->schema;
+      configs[rollout.report.module] = schema.config;
+      const std::shared_ptr<Build> current = rollout.edit().current();
+      if (current && !compare(schema, current->schema()).state_version) {
+        report_.warnings.push_back(fmt::format("{} cannot be rolled back, having no migration to state version {}",
+                                               current->module, current->schema().state_version));
       }
     }
+    if (configs.empty() || !upgrader_.check_start_) return true;
+    if (std::string warning = upgrader_.check_start_(configs); !warning.empty())
+      report_.warnings.push_back(std::move(warning));
+    return true;
+  } catch (const std::exception& error) {
+    return refuse_for(fmt::format("the node could not start again: {}; change that file first", error.what()));
   }
 
-  void leave(ServiceId id, std::string why) { report_.left.push_back({router_.label(id), std::move(why)}); }
-
-  void tell(std::string_view verb, std::size_t done, std::size_t all) {
-    if (!request_.progress || jobs_.now() - last_told_ < nanos(std::chrono::milliseconds(500))) return;
-    last_told_ = jobs_.now();
-    request_.progress(fmt::format("{} {} of {}", verb, done, all));
+  bool rehearse() {
+    BuildFiles replaced;
+    BuildFiles targets;
+    for (const Rollout& rollout : rollouts_) {
+      if (!rollout.has_work()) continue;
+      std::ranges::copy(rollout.replaced(), std::back_inserter(replaced));
+      targets.push_back(rollout.target().file);
+    }
+    if (targets.empty()) return true;
+    try {
+      Rehearsal rehearsal(upgrader_.router_, upgrader_.jobs_, policy_, replaced, targets, request_.timeout);
+      for (Rollout& rollout : rollouts_) {
+        if (!rollout.rehearse(rehearsal)) return refuse_for("the rehearsal failed");
+      }
+    } catch (const std::exception& error) {
+      return refuse_for(error.what());
+    }
+    return refuse_for_losses();
   }
 
-  const ServiceTable& services_;
-  Router& router_;
-  Jobs& jobs_;
+  bool load() {
+    const std::lock_guard guard(upgrader_.admitting_);
+    check_peers();  // again, since other modules may have changed during the rehearsal
+    if (!refuse_for_losses()) return false;
+    for (Rollout& rollout : rollouts_) rollout.load();
+    return true;
+  }
+
+  void move() {
+    for (Rollout& rollout : rollouts_) {
+      const std::set<const Rollout*>& awaited = awaited_[&rollout];
+      const auto failed =
+          std::ranges::find_if(awaited, [](const Rollout* other) { return !other->report.succeeded(); });
+      if (failed != awaited.end()) {
+        rollout.hold_back(fmt::format("all of {} must move first", (*failed)->report.module));
+      } else if (!awaited.empty() && !rollout.drain()) {
+        rollout.hold_back("its module has not handled, in time, the messages that other modules' old builds sent");
+      } else {
+        rollout.move();
+      }
+      if (request_.rollback && request_.only == 0 && !rollout.edit().restart_runs_current())
+        report_.warnings.push_back(
+            fmt::format("a restart would load the folder's {}.so, which is another build", rollout.report.module));
+    }
+  }
+
+  /// Whether its latest upgrade came to nothing for it. One that was unchanged goes back only if it is named alone.
+  bool sat_out(const Rollout& rollout) {
+    const std::lock_guard guard(upgrader_.parts_mutex_);
+    const auto part = upgrader_.parts_.find(rollout.report.module);
+    if (part == upgrader_.parts_.end() || part->second.generation != rollout.edit().current()->number) return false;
+    return part->second.outcome == Part::Outcome::withdrawn ||
+           (part->second.outcome == Part::Outcome::unchanged && rollouts_.size() > 1);
+  }
+
+  void record_parts() {
+    if (request_.only != 0 || (!request_.rollback && std::ranges::none_of(report_.modules, &ModuleReport::is_new)))
+      return;
+    const std::lock_guard guard(upgrader_.parts_mutex_);
+    for (const Rollout& rollout : rollouts_) {
+      const std::shared_ptr<Build> current = rollout.edit().current();
+      if (!current) continue;
+      Part& part = upgrader_.parts_[current->module];
+      if (request_.rollback) {
+        if (part.outcome == Part::Outcome::withdrawn) part.outcome = Part::Outcome::unchanged;
+        continue;
+      }
+      const bool goes_on =
+          part.unfinished && part.generation == current->number && part.outcome == Part::Outcome::changed;
+      const Part::Outcome outcome = rollout.report.withdrawn           ? Part::Outcome::withdrawn
+                                    : rollout.report.is_new || goes_on ? Part::Outcome::changed
+                                                                       : Part::Outcome::unchanged;
+      part = {outcome, current->number, !report_.succeeded()};
+    }
+  }
+
+  Upgrader& upgrader_;
   const UpgradeRequest& request_;
-  Loader::Edit edit_;
-  std::shared_ptr<Build> target_;
-  std::shared_ptr<Generation> replaced_;
-  /// By the number of the generation that services move from.
-  std::map<std::uint32_t, Compatibility> checked_;
-  std::unordered_set<ServiceId> met_;
-  /// Null until the moves begin.
-  std::shared_ptr<Moves> moves_;
-  Nanos last_told_ = jobs_.now();
+  const LossPolicy policy_;
   UpgradeReport report_;
+  /// From the check on, in the order in which they move.
+  std::list<Rollout> rollouts_;
+  /// For each, those that must have moved before it.
+  std::map<const Rollout*, std::set<const Rollout*>> awaited_;
 };
 
 UpgradeReport Upgrader::upgrade(const UpgradeRequest& request) {
-  UpgradeReport report = Run(*this, request).run();
-  if (!request.dry_run) log_(report.succeeded() ? Level::info : Level::warn, "{}", report.summary(request));
+  UpgradeReport report = Release(*this, request).run();
+  if (request.dry_run) return report;
+  log_(report.succeeded() ? Level::info : Level::warn, "{}", report.summary(request));
+  if (!report.refusal.empty()) return report;
+  for (const std::string& warning : report.warnings) log_(Level::warn, "{}", warning);
   return report;
 }
 

@@ -7,23 +7,49 @@
 
 namespace molt::host {
 
-/// Moves a module's running services to another build. Thread-safe.
+/// Moves modules' running services to other builds. Thread-safe.
 class Upgrader {
  public:
-  Upgrader(Loader& loader, const ServiceTable& services, Router& router, Jobs& jobs, Log& log) noexcept
-      : loader_(loader), services_(services), router_(router), jobs_(jobs), log_(log) {}
+  /// Is given the config type that each module of a release would have. Throws if the node could not start with those.
+  /// Returns a warning, or nothing.
+  using StartCheck = std::function<std::string(const std::map<std::string, Type>&)>;
 
-  /// Blocks until it is done. Throws only if the build cannot be loaded, or `only` is not one of the module's services.
+  Upgrader(Loader& loader, const ServiceTable& services, Router& router, Jobs& jobs, Log& log,
+           StartCheck check_start = {})
+      : loader_(loader),
+        services_(services),
+        router_(router),
+        jobs_(jobs),
+        log_(log),
+        check_start_(std::move(check_start)) {}
+
+  /// Blocks until it is done. Throws only if a build cannot be loaded, or `only` is not one of the module's services.
   UpgradeReport upgrade(const UpgradeRequest& request);
 
  private:
-  class Run;
+  class Release;
+
+  /// What a module's latest upgrade did with it. A rollback must not undo more than that.
+  struct Part {
+    enum class Outcome : std::uint8_t { changed, unchanged, withdrawn };
+
+    Outcome outcome = Outcome::changed;
+    /// The current one afterwards.
+    std::uint32_t generation = 0;
+    /// The release has left services, and so may be run again.
+    bool unfinished = false;
+  };
 
   Loader& loader_;
   const ServiceTable& services_;
   Router& router_;
   Jobs& jobs_;
   Log& log_;
+  const StartCheck check_start_;
+  /// Held from a release's last check until its builds are loaded, so that the next one's check sees them.
+  std::mutex admitting_;
+  std::mutex parts_mutex_;
+  std::map<std::string, Part> parts_;
 };
 
 }  // namespace molt::host

@@ -46,13 +46,13 @@ void time_upgrade(Node& node, const fs::path& module, double services) {
   std::ofstream(module, std::ios::app) << "another build";
   const double start = now_s();
   const molt::host::UpgradeReport outcome =
-      node.upgrader().upgrade({.module = "actor", .timeout = molt::host::nanos(60s)});
+      node.upgrader().upgrade({.modules = {"actor"}, .timeout = molt::host::nanos(60s)});
   const double seconds = now_s() - start;
-  check(outcome.succeeded() && static_cast<double>(outcome.moved) == services, "every service moved");
+  check(outcome.succeeded() && static_cast<double>(outcome.modules.front().moved) == services, "every service moved");
   call(node, "driver", Run{"upgraded"});
   report("molt", "upgrade", seconds, "s");
-  report("molt", "upgrade_pause_p99", static_cast<double>(outcome.pauses[outcome.pauses.size() * 99 / 100]) / 1e3,
-         "us");
+  const std::vector<molt::host::Nanos> pauses = outcome.pauses();
+  report("molt", "upgrade_pause_p99", static_cast<double>(pauses[pauses.size() * 99 / 100]) / 1e3, "us");
 }
 
 void run(const Run& wanted, std::uint64_t workers, const fs::path& folder) {

@@ -15,5 +15,5 @@ function(molt_fuzzer name runs)
   add_test(NAME ${name} COMMAND ${name} -seed=1 -runs=${runs} -max_len=512 -timeout=60 -verbosity=0)
 endfunction()
 
-molt_fuzzer(framing_fuzz 20000 "${PROJECT_SOURCE_DIR}/host/net/framing.cpp" "${PROJECT_SOURCE_DIR}/host/net/proxy.cpp")
+molt_fuzzer(framing_fuzz 20000 "${PROJECT_SOURCE_DIR}/host/wire/framing.cpp" "${PROJECT_SOURCE_DIR}/host/net/proxy.cpp")
 molt_fuzzer(decoder_fuzz 20000)

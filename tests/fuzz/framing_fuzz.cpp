@@ -1,9 +1,9 @@
 // Any bytes as a client's stream: through the framer, under any options and in any pieces, and as a PROXY header.
 #include <fuzzer/FuzzedDataProvider.h>
 
-#include "net/framing.hpp"
 #include "net/proxy.hpp"
 #include "require.hpp"
+#include "wire/framing.hpp"
 
 namespace molt::fuzz {
 namespace {

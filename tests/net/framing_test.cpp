@@ -1,8 +1,8 @@
-#include "net/framing.hpp"
+#include "wire/framing.hpp"
 
 #include "net/proxy.hpp"
-#include "net/url.hpp"
 #include "peers.hpp"
+#include "wire/url.hpp"
 
 BOOST_AUTO_TEST_SUITE(framing_test)
 using namespace molt::test;

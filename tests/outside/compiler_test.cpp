@@ -1,19 +1,7 @@
-#include "system/common.hpp"
+#include "compile.hpp"
 
 BOOST_AUTO_TEST_SUITE(compiler_test)
 using namespace molt::test;
-
-Ran compile(const std::string& compiler, const std::string& source, const Words& more) {
-  Words command{compiler, "-std=c++20", "-fPIC", "-I" + (source_dir() / "sdk/include").string(), "-xc++", "-"};
-  command.insert(command.end(), more.begin(), more.end());
-  return run_program(command, {.input = source}, 300s);
-}
-
-void build_into(NodeFolder& node, const std::string& module, const std::string& source,
-                const std::string& compiler = MOLT_CXX) {
-  const Ran ran = compile(compiler, source, {"-shared", "-o", node.dir / "modules" / (module + ".so"), "-lfmt"});
-  BOOST_TEST_REQUIRE(ran.status == 0, ran.err);
-}
 
 BOOST_AUTO_TEST_CASE(the_counter_builds_with_a_bare_compiler_command) {
   TestNode node;
@@ -40,6 +28,50 @@ BOOST_AUTO_TEST_CASE(each_common_mistake_has_its_own_short_message) {
   BOOST_TEST(occurrences(ran.err, "error: ") == 4U, ran.err);
 }
 
+BOOST_AUTO_TEST_CASE(a_field_of_any_base_must_be_listed) {
+  const Ran ran = compile(MOLT_CXX, R"(#include <molt/molt.hpp>
+    struct Tag {};
+    struct Thing { int id, hp; };
+    struct Creature : Tag, Thing { std::optional<int> age; };
+    struct Built { Built(); long a, b; };
+    struct Whole : Creature, Built { Thing pet; int gold; }; MOLT_STRUCT(Whole, id, hp, age, a, b, pet, gold)
+    struct Near : Thing { int gold; }; MOLT_STRUCT(Near, id, gold)
+    struct Far : Creature { int gold; }; MOLT_STRUCT(Far, id, age, gold)
+    struct Own : Thing { int gold; }; MOLT_STRUCT(Own, id, hp)
+    struct Opaque : Built {}; MOLT_STRUCT(Opaque, a))",
+                          {"-fsyntax-only"});
+  for (const char* name : {"Near", "Far", "Own", "Opaque"})
+    BOOST_TEST(contains(ran.err, fmt::format("a field of {} is missing", name)));
+  BOOST_TEST(occurrences(ran.err, "error: ") == 4U, ran.err);
+}
+
+BOOST_AUTO_TEST_CASE(an_unlisted_handler_is_named_by_the_compiler_and_again_when_its_message_is_refused) {
+  const std::string source = R"(#include <molt/molt.hpp>
+    struct Go { using Reply = std::string; }; MOLT_MESSAGE(Go)
+    struct ByValue {}; MOLT_MESSAGE(ByValue)
+    struct ByReference {}; MOLT_MESSAGE(ByReference)
+    struct Later {}; MOLT_MESSAGE(Later)
+    struct Forgetful : molt::Service {
+      molt::Task<molt::ReplyOf<Go>> on(Go) { co_return (co_await try_call(self(), Later{})).error().what(); }
+      void on(ByValue) {}
+      void on(const ByReference&) {}
+      void on(Later, molt::Reply<>) {}
+    };
+    MOLT_MODULE(forgetful, Forgetful, Go)
+    struct Generic : molt::Service { auto on(const auto& go) { return std::string(go.text); } };
+    struct Say { std::string text; using Reply = std::string; }; MOLT_MESSAGE(Say, text)
+    const molt_module generic = molt::detail::Module<Generic, Say>::describe("generic");)";
+  const Ran ran = compile(MOLT_CXX, source, {"-fsyntax-only"});
+  for (const char* name : {"ByValue", "ByReference", "Later"})
+    BOOST_TEST(contains(ran.err, fmt::format("'unlisted_message<{}>' is deprecated", name)));
+  BOOST_TEST(occurrences(ran.err, "warning: ") == 3U, ran.err);
+
+  TestNode node;
+  build_into(node, "forgetful", source);
+  node("launch forgetful --name f");
+  BOOST_TEST(contains(node("call f Go").get<std::string>(), "unhandled: Later: the service has no handler"));
+}
+
 BOOST_AUTO_TEST_CASE(a_hidden_member_is_never_moved_and_a_thread_local_is_shown_as_retained) {
   NodeProcess node;
   build_into(node, "sticky", R"(#include <molt/molt.hpp>
@@ -62,7 +94,8 @@ BOOST_AUTO_TEST_CASE(a_hidden_member_is_never_moved_and_a_thread_local_is_shown_
 
 BOOST_AUTO_TEST_CASE(symbols_that_gcc_would_share_between_generations_are_refused_with_the_mend) {
   TestNode node;
-  build_into(node, "shared", "inline int& count() { static int n; return n; } int bump() { return ++count(); }", "g++");
+  build_into(node, "shared", "inline int& count() { static int n; return n; } int bump() { return ++count(); }", {},
+             "g++");
   BOOST_TEST(contains(node.error("launch shared"), "-fno-gnu-unique"));
 }
 

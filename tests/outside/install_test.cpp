@@ -34,6 +34,9 @@ BOOST_FIXTURE_TEST_CASE(a_new_project_works_with_an_installation_that_was_moved,
   sh(fmt::format("cmake --install '{}' --prefix first; mv first prefix", build_dir().string()));
   sh("prefix/bin/molt new greeter; cd greeter; cmake -S . -B build; cmake --build build");
   BOOST_TEST(contains(sh("ctest --test-dir greeter/build"), "100% tests passed"));
+  // The kit looks for the standard modules where this installation now is.
+  BOOST_TEST(contains(sh("mv greeter/build/modules away; ! greeter/build/greeter_test; mv away greeter/build/modules"),
+                      (dir / "prefix/lib/molt/modules").string()));
   launch_call_and_upgrade("prefix/bin/molt");
 
   sh(fmt::format(

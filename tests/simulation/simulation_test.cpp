@@ -6,6 +6,7 @@
 #include <list>
 
 #include "ledger.hpp"
+#include "loader/edit.hpp"
 #include "support/world.hpp"
 
 BOOST_AUTO_TEST_SUITE(simulation_test)
@@ -101,8 +102,13 @@ class Simulation {
     keeps_.insert(caller.call);
   }
 
+  bool has_previous() {
+    return !contains(thrown_by([&] { host::Loader::Edit(world_.loader, "pawn").stage_previous(); }),
+                     "no previous build");
+  }
+
   void upgrade() {
-    host::UpgradeRequest request{.module = "pawn", .rollback = has_previous_ && below(3) == 0};
+    host::UpgradeRequest request{.modules = {"pawn"}, .rollback = below(3) == 0 && has_previous()};
     const bool hurried = below(4) == 0;
     if (hurried) request.timeout = nanos(1ms + milliseconds_below(6));
     if (!request.rollback) world_.install(fixture(below(2) == 0 ? "pawn_1" : "pawn_2", "pawn"));
@@ -111,15 +117,15 @@ class Simulation {
     if (!world_.core.services.exists(request.only)) request.only = 0;
 
     const std::uint64_t moves_before = ledger_.moves;
-    const host::UpgradeReport report = world_.upgrader.upgrade(request);
+    const host::UpgradeReport whole = world_.upgrader.upgrade(request);
+    const host::ModuleReport& report = whole.modules.front();
     world_.advance(0);
     const std::uint64_t moves_after = ledger_.moves;
     ledger_.require(moves_after - moves_before == report.moved,
                     fmt::format("the report counts the {} that moved, but: {}", moves_after - moves_before,
-                                report.summary(request)));
-    if (report.refusal.empty()) {
+                                whole.summary(request)));
+    if (whole.refusal.empty()) {
       check_left(request, report, hurried);
-      has_previous_ |= report.is_new && request.only == 0;
     } else {
       ++coverage_.refusals;
       const auto breaks_migration = [](const auto& entry) { return entry.second == Hook::migrate; };
@@ -133,11 +139,11 @@ class Simulation {
     }
   }
 
-  void check_left(const host::UpgradeRequest& request, const host::UpgradeReport& report, bool hurried) {
+  void check_left(const host::UpgradeRequest& request, const host::ModuleReport& report, bool hurried) {
     for (const host::Snapshot& service : pawns()) {
       const Address address = address_of(service.id);
       if ((request.only != 0 && service.id != request.only) || ledger_.accounts[address].doomed) continue;
-      const auto left = std::ranges::find(report.left, names_[address], &host::UpgradeReport::Left::service);
+      const auto left = std::ranges::find(report.left, names_[address], &host::ModuleReport::Left::service);
       const bool stayed = left != report.left.end();
       ledger_.require(stayed == (service.generation->number != report.generation), "the report names those left",
                       address);
@@ -180,7 +186,6 @@ class Simulation {
   Coverage& coverage_;
   Ledger ledger_;
   World world_;
-  bool has_previous_ = false;
   std::map<Address, std::string> names_;
   std::map<Address, Hook> broken_;
   std::list<host::HostCalls::Call> host_calls_;

@@ -46,7 +46,8 @@ BOOST_AUTO_TEST_CASE(a_migration_runs_in_both_directions_and_rollback_needs_no_f
   node("upgrade mover");
   node(R"(call m Earn {"amount": 2})");
   BOOST_TEST(node("state m")["points"] == "7");
-  BOOST_TEST(contains(node("rollback mover")["warning"].get<std::string>(), "a restart would load"));
+  fs::remove(dir / "modules/mover.so");
+  node("rollback mover");
   BOOST_TEST(build_of("m") == "first");
   BOOST_TEST(node("state m")["score"] == 7);
 }

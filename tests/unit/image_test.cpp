@@ -1,3 +1,4 @@
+#include "loader/edit.hpp"
 #include "support/world.hpp"
 
 namespace {
@@ -20,7 +21,10 @@ struct OneMover : molt::test::World {
     id = launch("mover", "m", std::map<std::string, int>());
     call("m", Earn{5}).value();
     install(molt::test::fixture("renamed", "mover"));
-    renamed = molt::host::Loader::Edit(loader, "mover").prepare();
+    molt::host::Loader::Edit edit(loader, "mover");
+    molt::host::Candidate candidate = edit.stage();
+    edit.load(candidate);
+    renamed = candidate.build;
   }
 
   /// The image that an instance of `renamed` saves, once it has been restored from this one.

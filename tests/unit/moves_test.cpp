@@ -41,14 +41,18 @@ struct MoverWorld : World {
     return World::launch("mover", name, std::map<std::string, int>{{"id", id}});
   }
 
-  host::UpgradeReport upgrade(const char* build, host::ServiceId only = 0) {
+  host::ModuleReport upgrade(const char* build, host::ServiceId only = 0) {
     install(fixture(build, "mover"));
-    return upgrader.upgrade({.module = "mover", .only = only});
+    const host::UpgradeReport report = upgrader.upgrade({.modules = {"mover"}, .only = only});
+    summary = report.summary({});
+    return report.modules.front();
   }
 
   Json state(const std::string& name) {
     return host::decode_to_json(core.jobs.ask(find(name), 0, host::save_state).value());
   }
+
+  std::string summary;
 
   MoverCounts counts(const std::string& name) {
     const Json all = state(name)["common"]["counts"];
@@ -68,9 +72,9 @@ BOOST_AUTO_TEST_CASE(a_service_that_is_called_back_while_it_waits_moves_with_sho
     world.send("client", Laps{{"b", "a", "b", "a", "b"}, 1ms * (seed - 1)});
     for (int round = 1; round <= 10; ++round) {
       world.advance(host::nanos(1ms * round));
-      const host::UpgradeReport report = world.upgrade(round % 2 == 0 ? "first" : "renamed", busy);
-      BOOST_REQUIRE_MESSAGE(report.moved == 1, "seed " << seed << ": " << report.summary({}));
-      BOOST_TEST(report.pauses.back() <= host::nanos(100ms));
+      const host::ModuleReport report = world.upgrade(round % 2 == 0 ? "first" : "renamed", busy);
+      BOOST_REQUIRE_MESSAGE(report.moved == 1, "seed " << seed << ": " << world.summary);
+      BOOST_TEST(std::ranges::max(report.pauses) <= host::nanos(100ms));
     }
     BOOST_TEST((world.counts("client").calls > 0 && world.counts("client").failed_calls == 0));
   }
@@ -85,8 +89,8 @@ BOOST_AUTO_TEST_CASE(three_services_with_two_chains_of_calls_round_their_ring_al
     world.send("b", Laps{{"c", "a", "b", "c", "a"}, seed % 2 == 0 ? 0ms : 2ms});
     for (int round = 1; round <= 10; ++round) {
       world.advance(host::nanos(1ms * round));
-      const host::UpgradeReport report = world.upgrade(round % 2 == 0 ? "first" : "renamed");
-      BOOST_REQUIRE_MESSAGE(report.moved == 3, "seed " << seed << ": " << report.summary({}));
+      const host::ModuleReport report = world.upgrade(round % 2 == 0 ? "first" : "renamed");
+      BOOST_REQUIRE_MESSAGE(report.moved == 3, "seed " << seed << ": " << world.summary);
     }
     BOOST_TEST((world.counts("a").calls > 0 && world.counts("a").failed_calls + world.counts("b").failed_calls == 0));
   }

@@ -22,6 +22,8 @@ struct Generation {
   std::string build_id;
   std::unordered_map<std::uint64_t, std::string> message_names;
   std::atomic<std::uint64_t> services{0};
+  /// A service has started on it, or moved to it.
+  std::atomic<bool> has_run{false};
 
   [[nodiscard]] const char* message_name(std::uint64_t type) const noexcept {
     const auto found = message_names.find(type);

@@ -34,6 +34,12 @@ class Timers {
   bool fire(std::uint64_t id, std::uint64_t& type, std::string& payload);
   void prefetch(std::uint64_t id) const noexcept { slots_.prefetch(id); }
 
+  /// Calls `visit` with the type of each timer's message.
+  template <class Visit>
+  void each_type(Visit visit) const {
+    slots_.each([&](const Timer& timer) { visit(timer.type); });
+  }
+
   /// Any thread.
   [[nodiscard]] std::uint32_t size() const noexcept { return size_.get(); }
 

@@ -6,6 +6,10 @@
 #include <functional>
 #include <molt/net.hpp>
 
+#ifndef MOLT_DETAIL_STANDARD_MODULES
+#define MOLT_DETAIL_STANDARD_MODULES ""
+#endif
+
 namespace molt::detail {
 
 class TestWorld;
@@ -22,7 +26,7 @@ struct StandInState {
 namespace molt::testing {
 
 struct Options {
-  /// Folders of modules, searched in order.
+  /// Folders of modules, searched in order. That of the standard modules comes last by itself.
   std::vector<std::filesystem::path> modules;
   /// With 0, services run in the order in which they became ready. Any other seed shuffles that, repeatably.
   std::uint64_t seed = 0;
@@ -39,11 +43,11 @@ class StandIn {
   template <class M, class Handler>
   StandIn& on(Handler handler) {
     state_->handlers[detail::type_of<M>()] = [handler](std::string_view payload) mutable {
-      if constexpr (std::is_void_v<detail::ReplyOf<M>>) {
+      if constexpr (std::is_void_v<ReplyOf<M>>) {
         handler(detail::decode<M>(payload));
         return Value().encoded();
       } else {
-        return detail::encode<detail::ReplyOf<M>>(handler(detail::decode<M>(payload)));
+        return detail::encode<ReplyOf<M>>(handler(detail::decode<M>(payload)));
       }
     };
     return *this;
@@ -65,7 +69,8 @@ class StandIn {
   std::shared_ptr<detail::StandInState> state_ = std::make_shared<detail::StandInState>();
 };
 
-/// Takes the place of a client's connection, frame by frame. It must not outlive its node.
+/// Takes the place of the other end of a connection, frame by frame; or with Framing::manual, as a stream of bytes. It
+/// must not outlive its node.
 class Client {
  public:
   [[nodiscard]] ConnectionId id() const { return id_; }
@@ -92,7 +97,7 @@ class Client {
 /// as it takes.
 class Node {
  public:
-  explicit Node(const Options& options);
+  explicit Node(const Options& options = {}) : Node(options, MOLT_DETAIL_STANDARD_MODULES) {}
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node();
@@ -103,8 +108,14 @@ class Node {
     return launch_encoded(module, detail::encode(config), name);
   }
   StandIn stand_in(std::string_view name = {});
-  /// A connection of this service, as if its listener had accepted one. No real socket is opened in the kit.
+  /// A connection of this service, as if its latest listener had accepted one; for UDP, a peer of that listener. No
+  /// real socket is opened in the kit.
   Client connect(Target owner);
+  /// Takes the place of the server that services connect() to at this address. `on_frame` gets what they write.
+  void serve(std::string_view address, std::function<void(Client, std::string_view)> on_frame,
+             std::function<void(Client)> on_open = {});
+  /// Answers every fetch(). A molt::Error that it throws is the fetch's.
+  void serve_http(std::function<HttpResponse(const HttpRequest&)> respond);
   /// Ends a service in order.
   void stop(Target service);
   void kill(Target service);
@@ -116,9 +127,9 @@ class Node {
     send_encoded(to, detail::type_of<M>(), detail::encode(message), from);
   }
   template <class M>
-  detail::ReplyOf<M> call(Target to, const M& message, Duration timeout = Duration::usual()) {
+  ReplyOf<M> call(Target to, const M& message, Duration timeout = Duration::usual()) {
     const std::string reply = call_encoded(to, detail::type_of<M>(), detail::encode(message), timeout);
-    if constexpr (!std::is_void_v<detail::ReplyOf<M>>) return detail::decode<detail::ReplyOf<M>>(reply);
+    if constexpr (!std::is_void_v<ReplyOf<M>>) return detail::decode<ReplyOf<M>>(reply);
   }
 
   /// Runs until no service has anything to do.
@@ -142,6 +153,8 @@ class Node {
   [[nodiscard]] std::vector<LogRecord> log() const { return logger_.received<LogRecord>(); }
 
  private:
+  Node(const Options& options, const char* standard_modules);
+
   Address launch_encoded(std::string_view module, std::string config, std::string_view name);
   void send_encoded(Target to, std::uint64_t type, std::string_view payload, Address from);
   std::string call_encoded(Target to, std::uint64_t type, std::string_view payload, Duration timeout);

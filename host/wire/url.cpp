@@ -1,4 +1,4 @@
-#include "net/url.hpp"
+#include "wire/url.hpp"
 
 #include <charconv>
 

@@ -2,8 +2,6 @@
 
 #include <molt/net_messages.hpp>
 
-#include "tls/context.hpp"
-
 namespace molt::host::net {
 
 /// An address or a URL, taken apart.
@@ -28,9 +26,5 @@ struct Url {
 
 /// Decodes NetOptions, which may be empty. Throws bad_message for ones that cannot work there.
 NetOptions options_for(const Url& url, std::string_view encoded);
-
-inline TlsFiles tls_files_of(const NetOptions& options) {
-  return {options.certificate, options.key, options.ca_file, options.verify};
-}
 
 }  // namespace molt::host::net

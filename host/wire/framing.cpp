@@ -1,4 +1,4 @@
-#include "net/framing.hpp"
+#include "wire/framing.hpp"
 
 namespace molt::host::net {
 namespace {

@@ -1,0 +1,227 @@
+#include "loader/edit.hpp"
+
+#include "core/log.hpp"
+#include "core/message_names.hpp"
+#include "loader/linker.hpp"
+
+namespace molt::host {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+struct MappedBuild final : Build {
+  explicit MappedBuild(const std::shared_ptr<const BuildFile>& from) : mapping(from) {}
+
+  Mapping mapping;
+};
+
+Error cannot_load(const std::string& what, const std::exception& error) {
+  return detail::make_error(MOLT_REFUSED, fmt::format("cannot load {}: {}", what, error.what()));
+}
+
+}  // namespace
+
+Loader::Edit::Edit(Loader& loader, std::string_view module)
+    : loader_(loader),
+      module_(loader.entry(module)),
+      lock_(module_.editing),
+      history_(loader.copies_.parent_path(), module_.name) {}
+
+std::vector<std::shared_ptr<Build>> Loader::Edit::live() const {
+  std::vector<std::shared_ptr<Build>> builds;
+  for (const Record& record : module_.records) {
+    if (std::shared_ptr<Build> build = record.build.lock()) builds.push_back(std::move(build));
+  }
+  return builds;
+}
+
+Candidate Loader::Edit::stage() { return stage(find_module(loader_.folders_, module_.name), false); }
+
+Candidate Loader::Edit::stage_previous() {
+  // Canaries go back to the current build, and so does the rest of an unfinished rollback.
+  for (const std::shared_ptr<Build>& build : live()) {
+    if (!module_.current || build == module_.current || build->services == 0) continue;
+    if (build->number == module_.rolled_back_from || build->number > module_.current->number) return stage_current();
+  }
+  if (module_.previous) return candidate_for(module_.previous);
+  const fs::path of_earlier_run = module_.current ? history_.last_good(module_.current->file->hash) : fs::path();
+  if (of_earlier_run.empty())
+    throw detail::make_error(MOLT_REFUSED, fmt::format("{} has no previous build to go back to", module_.name));
+  return stage(of_earlier_run, true);
+}
+
+/// Any other file is copied, so that overwriting or deleting it harms nothing.
+Candidate Loader::Edit::stage(const fs::path& path, bool is_private) try {
+  const std::string bytes = read_file(path, largest_module);
+  const std::uint64_t hash = hash_of_build(bytes);
+  std::shared_ptr<const BuildFile> file = find_kept(hash);
+  for (const std::shared_ptr<Build>& build : live()) {
+    if (build->file->hash == hash) file = build->file;
+  }
+  if (!file && module_.previous && module_.previous->hash == hash) file = module_.previous;
+  if (!file && is_private) file = std::make_shared<BuildFile>(path, bytes);
+  if (!file) {
+    make_private_folder(loader_.copies_);  // again, if run_dir has been cleaned
+    file = BuildFile::copy(loader_.copies_ / fmt::format("{}.{}.so", module_.name, module_.last_number + 1), bytes);
+  }
+  file->check_name(module_.name);
+  check_libraries(*file);
+  return candidate_for(std::move(file));
+} catch (const std::exception& error) {
+  throw cannot_load(path, error);
+}
+
+/// Only a build that is newer than the current one may become it, so that numbers tell the order.
+Candidate Loader::Edit::candidate_for(std::shared_ptr<const BuildFile> file) const {
+  for (const std::shared_ptr<Build>& known : live()) {
+    if (known->file == file && (!module_.current || known->number >= module_.current->number))
+      return {std::move(file), known->number, known};
+  }
+  return {std::move(file), module_.last_number + 1, nullptr};
+}
+
+void Loader::Edit::load(Candidate& candidate) try {
+  if (candidate.build) return;
+  const std::shared_ptr<const BuildFile>& file = candidate.file;
+  const auto build = std::make_shared<MappedBuild>(file);
+  build->code = build->mapping.descriptor();
+  build->module = module_.name;
+  build->number = candidate.number;
+  build->build_id = file->build_id;
+  build->file = file;
+  for (const auto& [name, message] : file->schema.messages) {
+    build->message_names[detail::hash_name(name)] = name;
+    loader_.message_names_.learn(name);
+  }
+  if (const auto& sends = file->schema.sends) {
+    for (const auto& [name, message] : *sends) loader_.message_names_.learn(name);
+  }
+
+  const std::lock_guard guard(loader_.mutex_);
+  std::erase_if(module_.records,
+                [&](const Record& record) { return record.build.expired() && (!record.kept || record.kept == file); });
+  module_.records.push_back({.info = {build->module, build->number, build->build_id, std::chrono::system_clock::now()},
+                             .build = build,
+                             .kept = file->reach.why_kept.empty() ? nullptr : file,
+                             .library = build->mapping.library()});
+  module_.last_number = build->number;
+  candidate.build = build;
+} catch (const std::exception& error) {
+  throw cannot_load(module_.name + ".so", error);
+}
+
+void Loader::Edit::start() {
+  const fs::path path = find_module(loader_.folders_, module_.name);
+  const std::optional<History::Fallback> fallback = history_.instead_of(path);
+  Candidate candidate = fallback && !fallback->file.empty() ? stage(fallback->file, true) : stage(path, false);
+  load(candidate);
+  if (fallback) {
+    std::unique_lock lock(loader_.mutex_);
+    record_of(*candidate.build).info.note = fallback->why;
+    const bool is_log_open = loader_.is_log_open_;
+    lock.unlock();
+    if (is_log_open) loader_.log_(Level::warn, "{}", fallback->why);
+  }
+  set_current(candidate.build);
+}
+
+bool Loader::Edit::reload() {
+  Candidate candidate = stage();
+  load(candidate);
+  if (candidate.build == module_.current) return false;
+  publish(candidate.build, false);
+  return true;
+}
+
+/// A build that no service has started on is no more than a guess, and one that has failed is less.
+std::shared_ptr<const BuildFile> Loader::Edit::last_that_ran() const {
+  if (!module_.current || module_.failed) return module_.previous;
+  const bool has_run = module_.current->has_run || module_.rolled_back_from != 0;
+  return has_run || !module_.previous ? module_.current->file : module_.previous;
+}
+
+void Loader::Edit::publish(const std::shared_ptr<Build>& build, bool as_rollback) {
+  before_publishing_ = module_;
+  const std::shared_ptr<Build> replaced = module_.current;
+  const std::shared_ptr<const BuildFile> good = last_that_ran();
+  const bool is_new = replaced != build;
+  if (!is_new && (as_rollback || !history_.exists())) return;
+  remember([&] {
+    if (is_new && as_rollback && replaced) history_.reject(replaced->file->hash, History::Verdict::rolled_back);
+    history_.acquit(build->file->hash);
+    if (is_new && good) history_.keep(*good);
+    history_.keep(*build->file);
+  });
+  module_.failed = false;
+  if (!is_new) return;
+  if (!as_rollback) watch_for_crash(*build);
+  module_.previous = good != build->file ? good : nullptr;
+  module_.rolled_back_from = as_rollback && replaced ? replaced->number : 0;
+  set_current(build);
+}
+
+void Loader::Edit::note_canary(const Build& build) {
+  if (!module_.current || build.file == module_.current->file) return;
+  remember([&] {
+    history_.reject(build.file->hash, History::Verdict::canary);
+    if (const std::shared_ptr<const BuildFile> good = last_that_ran()) history_.keep(*good);
+  });
+  watch_for_crash(build);
+}
+
+void Loader::Edit::note_failure() {
+  if (module_.rolled_back_from != 0) return;  // there is nothing better to go back to
+  module_.failed = true;
+  remember([&] { history_.reject(module_.current->file->hash, History::Verdict::failed); });
+}
+
+void Loader::Edit::withdraw() {
+  const std::shared_ptr<Build> restored = before_publishing_.current;
+  if (!restored || restored == module_.current) return;
+  module_.previous = before_publishing_.previous;
+  module_.rolled_back_from = before_publishing_.rolled_back_from;
+  module_.failed = before_publishing_.failed;
+  set_current(restored);
+  if (module_.failed) return;
+  remember([&] {
+    history_.acquit(restored->file->hash);
+    history_.keep(*restored->file);
+  });
+}
+
+/// Without a History no build has a verdict, and so none needs a good one in its place.
+void Loader::Edit::note_orderly_end() {
+  if (!module_.current || !module_.current->has_run || !history_.exists()) return;
+  remember([&] { history_.keep(*module_.current->file); });
+}
+
+bool Loader::Edit::restart_runs_current() const try {
+  fs::path path = find_module(loader_.folders_, module_.name);
+  if (const auto fallback = history_.instead_of(path); fallback && !fallback->file.empty()) path = fallback->file;
+  return hash_of_build(read_file(path, largest_module)) == module_.current->file->hash;
+} catch (const std::exception&) {
+  return false;
+}
+
+void Loader::Edit::set_current(std::shared_ptr<Build> build) {
+  const std::shared_ptr<Build> replaced = module_.current;  // it may be unmapped, and that not under the mutex
+  const std::lock_guard guard(loader_.mutex_);
+  if (replaced) record_of(*replaced).info.note.clear();
+  module_.current = std::move(build);
+}
+
+Loader::Record& Loader::Edit::record_of(const Build& build) {
+  return *std::ranges::find(module_.records, build.number, [](const Record& record) { return record.info.number; });
+}
+
+void Loader::Edit::watch_for_crash(const Build& build) {
+  const std::lock_guard guard(loader_.mutex_);
+  record_of(build).crash_verdict = history_.path_of(build.file->hash, History::Verdict::crashed);
+}
+
+void Loader::Edit::remember(const std::function<void()>& write) try { write(); } catch (const std::exception& error) {
+  loader_.log_(Level::warn, "a restart may not run the last good build of {}: {}", module_.name, error.what());
+}
+
+}  // namespace molt::host

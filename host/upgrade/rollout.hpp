@@ -1,0 +1,84 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "loader/edit.hpp"
+#include "schema/peers.hpp"
+#include "upgrade/moves.hpp"
+#include "upgrade/rehearsal.hpp"
+#include "upgrade/report.hpp"
+
+namespace molt::host {
+
+/// One module's part in a release. It holds the module's Edit. upgrade.cpp has the order of the steps.
+class Rollout {
+ public:
+  Rollout(Loader& loader, const ServiceTable& services, Router& router, Jobs& jobs, const UpgradeRequest& request,
+          const std::string& module, ModuleReport& report);
+
+  /// Finds the target, which with `stays` is the current build, and the services that are to move. Returns why they
+  /// cannot, whatever is dropped; or nothing. What they would lose is in the report's changes.
+  std::string plan(bool stays);
+  /// With `messages_are_known`, a rollback's changes to messages lose nothing unless note_loss() says so.
+  void weigh_changes(bool messages_are_known);
+  void note_loss(const Change& loss);
+  /// False if it fails for any service.
+  bool rehearse(Rehearsal& rehearsal);
+  void load() { edit_.load(target_); }
+  /// Lets each service handle the messages that it has now. False if one has not by the timeout.
+  bool drain();
+  void move();
+  /// In place of move().
+  void hold_back(const std::string& why);
+
+  [[nodiscard]] const Loader::Edit& edit() const noexcept { return edit_; }
+  [[nodiscard]] const Candidate& target() const noexcept { return target_; }
+  /// The builds that its services have, and the current one, but for the target.
+  [[nodiscard]] const BuildFiles& replaced() const noexcept { return replaced_; }
+  /// Each of those, with the target.
+  [[nodiscard]] std::vector<Peer> peers() const;
+  /// Whether that live build will have no services afterwards, if all goes well.
+  [[nodiscard]] bool empties(const Build& build) const;
+  [[nodiscard]] bool has_work() const noexcept { return report.is_new || !movers_.empty(); }
+
+  ModuleReport& report;
+
+ private:
+  /// How the services of one generation get to the target.
+  struct Route {
+    std::shared_ptr<const Crossing> crossing;
+    /// Why they never can. It does not keep those of other generations from moving.
+    std::string obstacle;
+  };
+
+  const Route& route_from(const Build& from);
+  [[nodiscard]] std::string check_target() const;
+  std::vector<Mover> find_new_movers();
+  void move_all();
+  [[nodiscard]] bool is_launch_under_way() const;
+  /// True if the target has failed to take over a service.
+  bool report_moves();
+  void explain(const std::vector<ServiceId>& ids);
+  void leave(ServiceId id, std::string why) { report.left.push_back({router_.label(id), std::move(why)}); }
+  void tell(std::string_view verb, std::size_t done, std::size_t all);
+
+  const ServiceTable& services_;
+  Router& router_;
+  Jobs& jobs_;
+  const UpgradeRequest& request_;
+  const LossPolicy policy_;
+  Loader::Edit edit_;
+  Candidate target_;
+  std::shared_ptr<Build> was_current_;
+  BuildFiles replaced_;
+  /// By the number of the generation that services move from.
+  std::map<std::uint32_t, Route> routes_;
+  std::string refusal_;
+  std::vector<Mover> movers_;
+  std::unordered_set<ServiceId> met_;
+  /// Null until the moves begin.
+  std::shared_ptr<Moves> moves_;
+  Nanos last_told_ = jobs_.now();
+};
+
+}  // namespace molt::host

@@ -1,0 +1,7 @@
+foreach(build first grown renamed migrating unleavable)
+  molt_own_module(bank_${build} FOLDER bank_${build} AS bank SOURCES bank.cpp DEFINES BUILD="${build}" IS_${build})
+endforeach()
+foreach(build first grown renamed)
+  molt_own_module(arcade_${build} FOLDER arcade_${build} AS arcade SOURCES arcade.cpp DEFINES BUILD="${build}" IS_${build})
+endforeach()
+molt_test_program(release_tests)

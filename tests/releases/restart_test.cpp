@@ -1,0 +1,127 @@
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "town.hpp"
+
+namespace {
+
+struct Restarts : molt::test::Town<molt::test::NodeProcess> {
+  Restarts() { restart(); }
+
+  /// With no chance to write anything.
+  void restart() {
+    if (process().running()) process().signal(SIGKILL);
+    process().wait();
+    start({"ASAN_OPTIONS=handle_segv=0:detect_leaks=0", "TSAN_OPTIONS=handle_segv=0:report_signal_unsafe=0"});
+  }
+
+  void die_of(const std::string& trap, const std::string& bank = "bank") {
+    molt::test::thrown_by([&] { order(trap, bank); });
+    process().wait();
+    restart();
+  }
+
+  std::string note() {
+    for (const molt::test::Json& row : run("modules")) {
+      if (row["module"] == "bank") return row["note"].dump();
+    }
+    return {};
+  }
+};
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(restart_test, Restarts)
+using namespace molt::test;
+
+BOOST_AUTO_TEST_CASE(a_build_that_was_rolled_back_stays_so_until_it_is_upgraded_to) {
+  upgrade("bank", "grown");
+  run("rollback bank");
+  for (int i = 0; i < 2; ++i) {
+    restart();
+    BOOST_TEST(build_of("bank") == "first");
+  }
+  BOOST_TEST(contains(note(), "the folder's bank.so was rolled back, so the last good build runs"));
+  await_log("the folder's bank.so was rolled back");
+  BOOST_TEST(contains(run_molt({"check", file()}).err, "was rolled back"));
+
+  run("upgrade bank");
+  BOOST_TEST(note() == "null");
+  restart();
+  BOOST_TEST(build_of("bank") == "grown");
+  run("rollback bank");
+  BOOST_TEST(build_of("bank") == "first");
+}
+
+BOOST_AUTO_TEST_CASE(a_canary_is_not_promoted_but_a_build_that_is_new_to_the_node_runs) {
+  put("bank", "grown");
+  run("upgrade bank --only bank");
+  restart();
+  BOOST_TEST(build_of("bank") == "first");
+  BOOST_TEST(contains(note(), "never got past a canary"));
+  put("bank", "migrating");
+  restart();
+  BOOST_TEST(build_of("bank") == "migrating");
+
+  process().signal(SIGTERM);
+  BOOST_TEST(process().wait() == 0);
+  put("bank", "grown");
+  restart();
+  BOOST_TEST(build_of("bank") == "migrating");
+}
+
+BOOST_AUTO_TEST_CASE(a_build_that_ends_the_node_that_it_was_upgraded_into_gives_way_to_the_one_before) {
+  int variant = 0;
+  for (const char* trap : {"crash now", "exit now"}) {
+    install_variant(*this, fixture("bank_grown", "bank"), ++variant);
+    run("upgrade bank");
+    die_of(trap);
+    BOOST_TEST(build_of("bank") == "first");
+    BOOST_TEST(contains(note(), "crashed the node"));
+  }
+  order("crash resuming migrating");
+  put("bank", "migrating");
+  thrown_by([&] { run("upgrade bank"); });
+  BOOST_TEST(process().wait() == -SIGSEGV);
+  restart();
+  BOOST_TEST(build_of("bank") == "first");
+}
+
+BOOST_AUTO_TEST_CASE(neither_a_kill_nor_another_modules_crash_nor_a_later_run_counts_against_a_build) {
+  upgrade("arcade", "grown");
+  die_of("crash now");
+  upgrade("bank", "grown");
+  restart();
+  die_of("crash now");
+  BOOST_TEST(builds() == "grown grown");
+}
+
+BOOST_AUTO_TEST_CASE(a_build_that_no_service_could_move_to_does_not_run_either) {
+  order("throw resuming grown");
+  put("bank", "grown");
+  BOOST_TEST(contains(error("upgrade bank"), "withdrawn"));
+  restart();
+  BOOST_TEST(build_of("bank") == "first");
+}
+
+BOOST_AUTO_TEST_CASE(a_rollback_is_made_and_remembered_when_no_byte_can_be_written) {
+  upgrade("bank", "grown");
+  const rlimit nothing{0, RLIM_INFINITY};
+  BOOST_REQUIRE(prlimit(process().pid(), RLIMIT_FSIZE, &nothing, nullptr) == 0);
+  BOOST_TEST(run("rollback bank")["moved"] == 1);
+  restart();
+  BOOST_TEST(build_of("bank") == "first");
+}
+
+BOOST_AUTO_TEST_CASE(with_its_good_build_damaged_the_node_runs_the_folders_and_says_so) {
+  upgrade("bank", "grown");
+  run("rollback bank");
+  process().signal(SIGKILL);
+  for (const fs::path& kept : fs::directory_iterator(dir / "run/builds/bank")) fs::resize_file(kept, 100);
+  restart();
+  BOOST_TEST(build_of("bank") == "grown");
+  BOOST_TEST(contains(note(), "no good build to run instead"));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
