@@ -21,8 +21,7 @@ struct Endpoint {
   [[nodiscard]] std::vector<std::string> address(std::vector<std::string> command) const;
 };
 
-/// `argv` is the whole command line, with which it may start itself again.
-int run(const std::string& config, char** argv);
+int run(const std::string& config);
 int check(const std::string& config);
 int inspect(const std::string& file, bool json);
 int ctl(const Endpoint& endpoint, bool json, const std::vector<std::string>& command);

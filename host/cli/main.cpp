@@ -1,5 +1,10 @@
+#include <fmt/format.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <filesystem>
 #include <molt/detail/printable.hpp>
 
 #include "cli/cli.hpp"
@@ -12,6 +17,18 @@ void add_endpoint_options(CLI::App& command, Endpoint& endpoint) {
       "--socket", endpoint.socket, "The admin socket; or tcp://HOST:PORT or tls://HOST:PORT, with MOLT_TOKEN set");
   command.add_option("--config", endpoint.config, "The node's file, which says where its socket is")->excludes(socket);
   command.add_option("--node", endpoint.node, "Act on this other node of the cluster");
+}
+
+/// Each build with static TLS takes room in every thread for good, and glibc leaves enough for only a few. It reads how
+/// much to leave when a program starts, so this one starts again.
+void reserve_static_tls(char** argv) {
+  constexpr std::string_view tunable = "glibc.rtld.optional_static_tls";
+  const char* given = std::getenv("GLIBC_TUNABLES");  // NOLINT(concurrency-mt-unsafe): there is one thread
+  const std::string others = given != nullptr ? fmt::format("{}:", given) : "";
+  // A privileged program is never given the variable.
+  if (others.find(tunable) != std::string::npos || getauxval(AT_SECURE) != 0) return;
+  setenv("GLIBC_TUNABLES", fmt::format("{}{}=16384", others, tunable).c_str(), 1);  // NOLINT(concurrency-mt-unsafe)
+  execv(std::filesystem::read_symlink("/proc/self/exe").c_str(), argv);
 }
 
 int dispatch(int argc, char** argv) {
@@ -42,7 +59,8 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : wrong_usage;
   }
-  if (*run_command) return run(operand, argv);
+  if (*run_command || *check_command || *inspect_command) reserve_static_tls(argv);
+  if (*run_command) return run(operand);
   if (*check_command) return check(operand);
   if (*inspect_command) return inspect(operand, json);
   if (*new_command) return new_project(operand);

@@ -1,5 +1,4 @@
 // `molt run`: what belongs to the process and not to its node.
-#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -50,18 +49,6 @@ void raise_descriptor_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/// Each build with static TLS takes room in every thread for good, and glibc leaves enough for only a few. It reads how
-/// much to leave when a program starts, so this one starts again.
-void reserve_static_tls(char** argv) {
-  constexpr std::string_view tunable = "glibc.rtld.optional_static_tls";
-  const char* given = std::getenv("GLIBC_TUNABLES");  // NOLINT(concurrency-mt-unsafe): there is one thread
-  const std::string others = given != nullptr ? fmt::format("{}:", given) : "";
-  // A privileged program is never given the variable.
-  if (others.find(tunable) != std::string::npos || getauxval(AT_SECURE) != 0) return;
-  setenv("GLIBC_TUNABLES", fmt::format("{}{}=16384", others, tunable).c_str(), 1);  // NOLINT(concurrency-mt-unsafe)
-  execv(std::filesystem::read_symlink("/proc/self/exe").c_str(), argv);
-}
-
 int run_node(const std::string& config) {
   catch_signals();
   const Systemd systemd;
@@ -99,8 +86,7 @@ int run_node(const std::string& config) {
 
 }  // namespace
 
-int run(const std::string& config, char** argv) {
-  reserve_static_tls(argv);
+int run(const std::string& config) {
   const int status = run_node(config);
   host::keep_exit_status(status);
   return status;

@@ -1,6 +1,7 @@
 #include "loader/probe.hpp"
 
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -17,8 +18,9 @@ Probe::Probe(const char* marker, const std::vector<int>& files) {
   errors_ = Descriptor(ends[0]);
   const Descriptor its_errors(ends[1]);
   fcntl(errors_.get(), F_SETFL, O_NONBLOCK);
+  step_counter_ = Descriptor(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make a counter"));
 
-  std::vector<int> descriptors{-1, its_errors.get(), its_socket.get()};
+  std::vector<int> descriptors{-1, its_errors.get(), its_socket.get(), step_counter_.get()};
   descriptors.insert(descriptors.end(), files.begin(), files.end());
   child_ = std::make_unique<Child>("/proc/self/exe", std::vector<std::string>{marker, std::to_string(files.size())},
                                    descriptors);
@@ -31,16 +33,21 @@ ProbeReport Probe::loaded() {
 }
 
 void Probe::ask(std::string_view request) {
-  if (sent_ == unsent_.size()) {
-    unsent_.clear();
-    sent_ = 0;
-  }
+  count_steps();
+  steps_ = sent_ = 0;
   const std::size_t size = request.size();
-  unsent_.append(reinterpret_cast<const char*>(&size), sizeof size).append(request);
+  unsent_.assign(reinterpret_cast<const char*>(&size), sizeof size).append(request);
+}
+
+bool Probe::count_steps() {
+  eventfd_t more = 0;
+  if (eventfd_read(step_counter_.get(), &more) != 0) return false;
+  steps_ += more;
+  return true;
 }
 
 Result<std::string> Probe::answer(std::string_view doing, Nanos timeout) {
-  for (const Nanos deadline = later(read_clock(CLOCK_MONOTONIC), timeout);;) {
+  for (Nanos deadline = later(read_clock(CLOCK_MONOTONIC), timeout);;) {
     const std::string_view unread = std::string_view(received_).substr(taken_);
     std::size_t size = 0;
     if (unread.copy(reinterpret_cast<char*>(&size), sizeof size) == sizeof size &&
@@ -49,16 +56,18 @@ Result<std::string> Probe::answer(std::string_view doing, Nanos timeout) {
       return std::string(unread.substr(sizeof size, size));
     }
     received_.erase(0, std::exchange(taken_, 0));
-    const Nanos left = deadline - read_clock(CLOCK_MONOTONIC);
-    if (left <= 0) return death(doing, timeout);
-    if (!exchange(std::min(left, patience))) return death(doing, std::nullopt);
+    const Nanos now = read_clock(CLOCK_MONOTONIC);
+    if (count_steps()) deadline = later(now, timeout);
+    if (now >= deadline) return death(doing, timeout);
+    if (!exchange()) return death(doing, std::nullopt);
   }
 }
 
-bool Probe::exchange(Nanos timeout) {
+bool Probe::exchange() {
   const auto events = static_cast<short>(POLLIN | (sent_ < unsent_.size() ? POLLOUT : 0));
   std::array<pollfd, 2> ready{{{socket_.get(), events, 0}, {errors_.get(), POLLIN, 0}}};
-  if (poll(ready.data(), ready.size(), static_cast<int>(timeout / 1'000'000) + 1) <= 0) return true;
+  constexpr int milliseconds = 100;
+  if (poll(ready.data(), ready.size(), milliseconds) <= 0) return true;
   if (ready[1].revents != 0 && !read_more(errors_.get(), last_words_)) errors_ = Descriptor();
   constexpr std::size_t kept = 600;
   if (last_words_.size() > kept) last_words_.erase(0, last_words_.size() - kept);
@@ -71,6 +80,7 @@ bool Probe::exchange(Nanos timeout) {
 
 Error Probe::death(std::string_view doing, std::optional<Nanos> waited) {
   const int status = child_->end();
+  count_steps();
   std::string text = waited                ? fmt::format("it hangs {} (for over {})", doing, duration_text(*waited))
                      : WIFSIGNALED(status) ? fmt::format("it crashes {} (SIG{})", doing, sigabbrev_np(WTERMSIG(status)))
                                            : fmt::format("it exits with status {} {}", WEXITSTATUS(status), doing);

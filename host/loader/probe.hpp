@@ -2,7 +2,8 @@
 // name. It is caught before main(), so every program that contains a node can probe, a user's test included.
 //
 // A probe loads the files that it is given, in order, and answers once for each. Then it answers each request. So when
-// it dies, the answer that is missing says what it died of.
+// it dies, the answer that is missing says what it died of. A request may be many steps, which it counts without waking
+// the node.
 #pragma once
 
 #include <molt/abi.h>
@@ -39,18 +40,25 @@ class Probe {
 
   /// The answer for the next file. If the probe has died of it, the error says how.
   ProbeReport loaded();
-  /// Only queues it.
+  /// Only queues it. The last one must have been answered.
   void ask(std::string_view request);
-  /// The next answer, or how the probe has died: "it crashes", then `doing`, and then what is known.
+  /// The next answer, or how the probe has died: "it crashes", then `doing`, and then what is known. Each step has
+  /// `timeout`.
   Result<std::string> answer(std::string_view doing, Nanos timeout = patience);
+  /// How many steps of the latest request it had finished, if it has died.
+  [[nodiscard]] std::uint64_t steps() const noexcept { return steps_; }
 
  private:
-  /// False if the probe has closed its end.
-  bool exchange(Nanos timeout);
+  /// True if it has taken any since the last look.
+  bool count_steps();
+  /// Sends and receives what it can, waiting briefly. False if the probe has closed its end.
+  bool exchange();
   Error death(std::string_view doing, std::optional<Nanos> waited);
 
   Descriptor socket_;
   Descriptor errors_;
+  Descriptor step_counter_;
+  std::uint64_t steps_ = 0;
   std::unique_ptr<Child> child_;
   std::string unsent_;
   std::size_t sent_ = 0;
@@ -70,6 +78,9 @@ struct ProbedFile {
 /// that marker.
 void serve_if_probe(int argc, char** argv, std::string_view marker,
                     const std::function<std::string(const std::vector<ProbedFile>&, std::string_view)>& answer);
+
+/// In a probe: one more step of the request is done.
+void finish_step();
 
 /// The descriptor of a module that has been found sound, with null for whatever an older one lacks.
 molt_module descriptor_of(void* library);

@@ -1,6 +1,7 @@
 // What runs in a probe.
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -11,7 +12,9 @@
 namespace molt::host {
 namespace {
 
+/// Its descriptors. The files follow.
 constexpr int socket_to_node = 3;
+constexpr int step_counter = 4;
 
 std::vector<std::string> mapped_libraries() {
   std::vector<std::string> paths;
@@ -69,6 +72,8 @@ void tell_node(std::string_view answer) {
 
 }  // namespace
 
+void finish_step() { eventfd_write(step_counter, 1); }
+
 molt_module descriptor_of(void* library) {
   const molt_module* given = entry_of(library)();
   molt_module code{};
@@ -86,8 +91,7 @@ void serve_if_probe(int argc, char** argv, std::string_view marker,
   fcntl(socket_to_node, F_SETFD, FD_CLOEXEC);  // or a program that a module starts would hide the probe's death
 
   std::vector<ProbedFile> files(std::stoul(argv[1]));
-  for (int descriptor = socket_to_node; ProbedFile & file : files)
-    tell_node(detail::encode(examine(++descriptor, file)));
+  for (int descriptor = step_counter; ProbedFile & file : files) tell_node(detail::encode(examine(++descriptor, file)));
   std::FILE* requests = fdopen(socket_to_node, "r");
   std::string request;
   for (std::size_t size = 0; std::fread(&size, sizeof size, 1, requests) == 1;) {

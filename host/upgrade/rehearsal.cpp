@@ -91,24 +91,28 @@ void Rehearsal::run_batch(std::span<const Mover> movers, std::size_t target,
   time_for_turns_ = std::max<Nanos>(time_for_turns_ - (jobs_.now() - began), 0);
 
   std::vector<ServiceId> asked;
+  std::string requests;
   for (const ServiceId id : ids) {
     const auto found = answers.find(id);
     Answer answer = found != answers.end() ? std::move(found->second).value_or(Answer()) : Answer{{}, {no_turn, {}}};
     outcomes[id] = std::move(answer.outcome);
     if (answer.request.empty()) continue;
-    probe_->ask(answer.request);
+    requests += answer.request;
     asked.push_back(id);
   }
-  for (auto id = asked.begin(); id != asked.end(); ++id) {
-    const Result<std::string> answer = probe_->answer("in restore or migrate", std::max(timeout_, Probe::patience));
-    if (!answer) {
-      outcomes[*id].error = answer.error().text();
-      std::for_each(id + 1, asked.end(), [&](ServiceId untried) { outcomes.erase(untried); });
-      return probe_.reset();
-    }
-    auto outcome = detail::decode<RehearsalOutcome>(*answer);
-    outcomes[*id].error = std::move(outcome.error);
-    outcomes[*id].lost.merge(outcome.lost);
+  probe_->ask(requests);
+  const Result<std::string> answer = probe_->answer("in restore or migrate", std::max(timeout_, Probe::patience));
+  if (!answer) {
+    const ServiceId fatal =
+        asked.empty() ? ids.front() : asked[std::min<std::size_t>(probe_->steps(), asked.size() - 1)];
+    for (const ServiceId id : asked) outcomes.erase(id);
+    outcomes[fatal].error = answer.error().text();
+    return probe_.reset();
+  }
+  for (std::size_t i = 0; RehearsalOutcome & outcome : detail::decode<std::vector<RehearsalOutcome>>(*answer)) {
+    RehearsalOutcome& whole = outcomes[asked.at(i++)];
+    whole.error = std::move(outcome.error);
+    whole.lost.merge(outcome.lost);
   }
   if (answers.size() < ids.size()) probe_.reset();
 }

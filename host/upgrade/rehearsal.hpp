@@ -26,7 +26,7 @@ class Rehearsal {
   ~Rehearsal();
 
   /// Has each service save its state, and the target restore that. It gives up at the first that takes the probe with
-  /// it, or has no turn in time: the rest then have no outcome.
+  /// it, or has no turn in time: others may then have no outcome.
   std::map<ServiceId, RehearsalOutcome> run(std::span<const Mover> movers,
                                             const std::shared_ptr<const BuildFile>& target,
                                             const std::function<void(std::size_t)>& progress);

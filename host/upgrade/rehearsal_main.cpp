@@ -12,6 +12,17 @@ class Rehearser {
     for (const ProbedFile& file : files) builds_.emplace_back(std::make_shared<Generation>())->code = file.code;
   }
 
+  std::string answer(std::string_view requests) {
+    std::vector<RehearsalOutcome> outcomes;
+    for (detail::Reader in(requests); in.left() > 0; finish_step()) {
+      RehearsalRequest request;
+      detail::read(in, request);
+      outcomes.push_back(rehearse(std::move(request)));
+    }
+    return detail::encode(outcomes);
+  }
+
+ private:
   RehearsalOutcome rehearse(RehearsalRequest request) {
     RehearsalOutcome outcome;
     try {
@@ -32,7 +43,6 @@ class Rehearser {
     return outcome;
   }
 
- private:
   Result<Image> pass_through(std::size_t build, const RehearsalRequest& request, const Image& image,
                              std::uint32_t version) {
     InertContext context{{}, &setup_, request.service};
@@ -66,7 +76,7 @@ class Rehearser {
 [[gnu::constructor]] void run_if_rehearsal(int argc, char** argv) {
   std::optional<Rehearser> rehearser;
   serve_if_probe(argc, argv, rehearsal_marker, [&](const std::vector<ProbedFile>& files, std::string_view request) {
-    if (rehearser) return detail::encode(rehearser->rehearse(detail::decode<RehearsalRequest>(request)));
+    if (rehearser) return rehearser->answer(request);
     rehearser.emplace(files, detail::decode<RehearsalSetup>(request));
     return std::string();
   });

@@ -1,5 +1,5 @@
-// What passes between a node and the probe that rehearses its upgrade. The first request is the setup, and each of the
-// others is one service.
+// What passes between a node and the probe that rehearses its upgrade. The first request is the setup. Each of the
+// others is RehearsalRequests, one after another and each a step, and its answer is an array of their outcomes.
 #pragma once
 
 #include <map>
