@@ -238,7 +238,7 @@ typedef struct molt_module {
   /* [turn] Writes the state as `version` has it, changing nothing; on failure, writes the cause instead. */
   molt_status (*save)(void* instance, uint32_t version, const molt_sink* out);
   /* [turn] In place of `init`, for an instance that takes over a saved state. It has no side effect, since a
-   * rehearsal releases the instance straight away. */
+   * rehearsal only saves and releases the instance. That is in another process, where no other service is found. */
   molt_status (*restore)(void* instance, const molt_host*, molt_context*, molt_bytes config, uint32_t version,
                          molt_bytes state, const molt_sink* error);
   /* [turn] Writes an array that describes the unfinished work: maps of handler, waits_on, where and waited.
