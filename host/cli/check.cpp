@@ -1,4 +1,6 @@
 // `molt check` and `molt inspect`: what can be said without running a node.
+#include <molt/detail/printable.hpp>
+
 #include "admin/standard_commands.hpp"
 #include "base/files.hpp"
 #include "cli/cli.hpp"
@@ -6,6 +8,7 @@
 #include "config/node_file.hpp"
 #include "loader/history.hpp"
 #include "schema/json.hpp"
+#include "schema/peers.hpp"
 
 namespace molt::cli {
 namespace {
@@ -20,12 +23,25 @@ host::BuildFile probe_file(const fs::path& file, const std::string& expected_nam
   throw detail::make_error(MOLT_REFUSED, fmt::format("cannot load {}: {}", file.string(), error.what()));
 }
 
-/// The one that a node would start with.
-fs::path build_to_run(const host::Folders& folders, const fs::path& run_dir, const std::string& module) {
-  fs::path file = host::find_module(folders, module);
-  const std::optional<host::History::Fallback> fallback = host::History(run_dir, module).instead_of(file);
-  if (fallback) fmt::print(stderr, "warning: {}\n", fallback->why);
-  return fallback && !fallback->file.empty() ? fallback->file : file;
+void warn(const std::string& text) { fmt::print(stderr, "warning: {}\n", detail::printable(text)); }
+
+struct Checked {
+  host::ModuleSchema schema;
+  bool is_fallback = false;
+};
+
+/// The build that a node would start with.
+Checked check_module(const host::Folders& folders, const fs::path& run_dir, const std::string& module) {
+  const fs::path file = host::find_module(folders, module);
+  if (const auto fallback = host::History(run_dir, module).instead_of(file)) {
+    warn(fallback->why);
+    try {
+      if (!fallback->file.empty()) return {probe_file(fallback->file, module).schema, true};
+    } catch (const Error& error) {
+      warn(std::string(error.text()));
+    }
+  }
+  return {probe_file(file, module).schema};
 }
 
 }  // namespace
@@ -34,12 +50,15 @@ int check(const std::string& config) {
   const host::NodeFile file(config);
   const host::Folders folders = file.module_folders();
   std::ranges::for_each(folders, host::refuse_if_world_writable);
-  std::map<std::string, host::Type> known;
+  std::map<std::string, Checked> known;
   const auto services = file.services([&](const std::string& module) {
-    if (!known.contains(module))
-      known[module] = probe_file(build_to_run(folders, file.settings().node.run_dir, module), module).schema.config;
-    return known[module];
+    if (!known.contains(module)) known[module] = check_module(folders, file.settings().node.run_dir, module);
+    const auto& [schema, is_fallback] = known[module];
+    return is_fallback ? host::forgiving(schema.config, module, warn) : host::NodeFile::ConfigType{schema.config};
   });
+  std::vector<host::Peer> peers;
+  for (const auto& [module, checked] : known) peers.push_back({module, &checked.schema, &checked.schema});
+  std::ranges::for_each(find_disagreements(peers), warn);
   const std::size_t listed = services.size() - 1;
   fmt::print("ok: node {}, {} service{}\n", file.settings().node.name, listed, listed == 1 ? "" : "s");
   return 0;

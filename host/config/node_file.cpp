@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <set>
+#include <span>
 
 #include "config/document.hpp"
 #include "core/names.hpp"
@@ -28,6 +29,24 @@ std::string encode_at(const Document& document, Document::Path at, const Json& j
     at.insert(at.end(), bad.path.begin(), bad.path.end());
     document.reject(at, bad.cause);
   }
+}
+
+/// Takes the innermost key along the path out of its table. False if there is none.
+bool erase_key(Json& json, std::span<const std::string> path) {
+  if (path.empty() || !json.is_object() || !json.contains(path.front())) return false;
+  return erase_key(json[path.front()], path.subspan(1)) || json.erase(path.front()) > 0;
+}
+
+Value encode_config(const Document& document, const Document::Path& at, Json json, const NodeFile::ConfigType& wanted) {
+  while (wanted.warn) {
+    try {
+      return Value::from_encoded(encode_json(json, wanted.type, Source::file));
+    } catch (const BadInput& bad) {
+      if (!erase_key(json, bad.path)) break;
+      wanted.warn(std::string(bad.text()));
+    }
+  }
+  return Value::from_encoded(encode_at(document, at, json, wanted.type));
 }
 
 template <class T>
@@ -156,18 +175,17 @@ std::vector<ServiceSettings> NodeFile::services(const ConfigTypes& config_type) 
   Json log = document_->root.value("log", Json::object());
   log.erase("level");
   log.erase("module");
-  Type log_type = type_at({"log", "module"}, logger_);
+  ConfigType log_type = type_at({"log", "module"}, logger_);
   for (const char* own : {"level", "module"})
-    log_type.members.push_back({.kind = "string", .label = own});  // for suggestions
-  std::vector<ServiceSettings> all{{.module = logger_,
-                                    .name = "logger",
-                                    .config = Value::from_encoded(encode_at(*document_, {"log"}, log, log_type))}};
+    log_type.type.members.push_back({.kind = "string", .label = own});  // for suggestions
+  std::vector<ServiceSettings> all{
+      {.module = logger_, .name = "logger", .config = encode_config(*document_, {"log"}, log, log_type)}};
 
   for (std::size_t i = 0; i < settings_.service.size(); ++i) {
     ServiceSettings& service = all.emplace_back(settings_.service[i]);
-    const Type type = type_at({"service", std::to_string(i), "module"}, service.module);
+    const ConfigType type = type_at({"service", std::to_string(i), "module"}, service.module);
     const Json config = document_->root["service"][i].value("config", Json::object());
-    service.config = Value::from_encoded(encode_at(*document_, {"service", std::to_string(i), "config"}, config, type));
+    service.config = encode_config(*document_, {"service", std::to_string(i), "config"}, config, type);
   }
   return all;
 }
@@ -178,6 +196,12 @@ Folders NodeFile::module_folders() const {
     if (std::ranges::find(folders, standard) == folders.end()) folders.push_back(standard);
   }
   return folders;
+}
+
+NodeFile::ConfigType forgiving(Type type, const std::string& module, std::function<void(const std::string&)> warn) {
+  return {std::move(type), [module, warn = std::move(warn)](const std::string& cause) {
+            warn(fmt::format("the last good build of {} runs without a key of its config: {}", module, cause));
+          }};
 }
 
 Policy policy_of(const NodeSettings& node, const ServiceSettings& service) {

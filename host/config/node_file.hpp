@@ -13,8 +13,13 @@ class Document;
 /// A node's TOML file, read and checked. Whatever is wrong with it throws, naming the file and the line.
 class NodeFile {
  public:
+  struct ConfigType {
+    Type type;
+    /// If it is set, a key that does not fit is left out, and this is told so.
+    std::function<void(const std::string&)> warn;
+  };
   /// Gives the type of a module's config, or throws if there is no such module.
-  using ConfigTypes = std::function<Type(const std::string& module)>;
+  using ConfigTypes = std::function<ConfigType(const std::string& module)>;
 
   explicit NodeFile(const std::filesystem::path& file);
   /// Reads no more than a client needs to find the node.
@@ -41,6 +46,9 @@ class NodeFile {
   std::string logger_ = "logger";
   Settings settings_;
 };
+
+/// For the last good build, when it runs in place of the one that the node's file was written for.
+NodeFile::ConfigType forgiving(Type type, const std::string& module, std::function<void(const std::string&)> warn);
 
 /// The node's limits, with the service's own in their place.
 Policy policy_of(const NodeSettings& node, const ServiceSettings& service = {});

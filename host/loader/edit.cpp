@@ -38,17 +38,31 @@ std::vector<std::shared_ptr<Build>> Loader::Edit::live() const {
 
 Candidate Loader::Edit::stage() { return stage(find_module(loader_.folders_, module_.name), false); }
 
+/// Canaries, and the rest of an unfinished rollback. Not a service that has gone back ahead of the others.
+bool Loader::Edit::has_strays() const {
+  return module_.current && std::ranges::any_of(live(), [&](const std::shared_ptr<Build>& build) {
+           if (build == module_.current || build->services == 0) return false;
+           return build->number == module_.left_behind ||
+                  (build->number > module_.current->number && (build->file != module_.previous || module_.rolled_back));
+         });
+}
+
+Loader::Edit::Standing Loader::Edit::standing() const {
+  if (has_strays()) return Standing::upgraded;
+  if (module_.current && module_.fell_short) return Standing::fell_short;
+  if (module_.current && module_.sat_out) return Standing::sat_out;
+  return module_.rolled_back ? Standing::rolled_back : Standing::upgraded;
+}
+
 Candidate Loader::Edit::stage_previous() {
-  // Canaries go back to the current build, and so does the rest of an unfinished rollback.
-  for (const std::shared_ptr<Build>& build : live()) {
-    if (!module_.current || build == module_.current || build->services == 0) continue;
-    if (build->number == module_.rolled_back_from || build->number > module_.current->number) return stage_current();
-  }
+  if (has_strays()) return stage_current();
   if (module_.previous) return candidate_for(module_.previous);
   const fs::path of_earlier_run = module_.current ? history_.last_good(module_.current->file->hash) : fs::path();
   if (of_earlier_run.empty())
     throw detail::make_error(MOLT_REFUSED, fmt::format("{} has no previous build to go back to", module_.name));
-  return stage(of_earlier_run, true);
+  Candidate candidate = stage(of_earlier_run, true);
+  module_.previous = candidate.file;
+  return candidate;
 }
 
 /// Any other file is copied, so that overwriting or deleting it harms nothing.
@@ -113,9 +127,22 @@ void Loader::Edit::load(Candidate& candidate) try {
 
 void Loader::Edit::start() {
   const fs::path path = find_module(loader_.folders_, module_.name);
-  const std::optional<History::Fallback> fallback = history_.instead_of(path);
-  Candidate candidate = fallback && !fallback->file.empty() ? stage(fallback->file, true) : stage(path, false);
-  load(candidate);
+  std::optional<History::Fallback> fallback = history_.instead_of(path);
+  Candidate candidate;
+  try {
+    if (fallback && !fallback->file.empty()) {
+      candidate = stage(fallback->file, true);
+      load(candidate);
+      candidate.build->is_fallback = true;
+    }
+  } catch (const Error& error) {
+    fallback->why = fmt::format("the folder's {}.so is bad, but runs since the last good build does not: {}",
+                                module_.name, error.text());
+  }
+  if (!candidate.build) {
+    candidate = stage(path, false);
+    load(candidate);
+  }
   if (fallback) {
     std::unique_lock lock(loader_.mutex_);
     record_of(*candidate.build).info.note = fallback->why;
@@ -123,7 +150,9 @@ void Loader::Edit::start() {
     lock.unlock();
     if (is_log_open) loader_.log_(Level::warn, "{}", fallback->why);
   }
-  set_current(candidate.build);
+  set_lineage({.current = candidate.build,
+               .fell_short = candidate.build->is_fallback,
+               .sat_out = history_.has_sat_out(candidate.file->hash)});
 }
 
 bool Loader::Edit::reload() {
@@ -137,63 +166,87 @@ bool Loader::Edit::reload() {
 /// A build that no service has started on is no more than a guess, and one that has failed is less.
 std::shared_ptr<const BuildFile> Loader::Edit::last_that_ran() const {
   if (!module_.current || module_.failed) return module_.previous;
-  const bool has_run = module_.current->has_run || module_.rolled_back_from != 0;
+  const bool has_run = module_.current->has_run || module_.left_behind != 0;
   return has_run || !module_.previous ? module_.current->file : module_.previous;
+}
+
+void Loader::Edit::keep_last_that_ran() {
+  if (const std::shared_ptr<const BuildFile> good = last_that_ran()) remember([&] { history_.keep(*good); });
 }
 
 void Loader::Edit::publish(const std::shared_ptr<Build>& build, bool as_rollback) {
   before_publishing_ = module_;
   const std::shared_ptr<Build> replaced = module_.current;
-  const std::shared_ptr<const BuildFile> good = last_that_ran();
-  const bool is_new = replaced != build;
-  if (!is_new && (as_rollback || !history_.exists())) return;
+  const std::uint64_t hash = build->file->hash;
+  if (replaced == build) {
+    if (as_rollback) {
+      module_.fell_short = false;
+    } else if (std::exchange(module_.failed, false) || history_.exists()) {
+      remember([&] { history_.acquit(hash); });
+    }
+    return;
+  }
+
+  // A rollback that undoes another returns to a build that is in doubt, as an upgrade does.
+  const bool goes_back = as_rollback && !module_.rolled_back;
+  if (!goes_back) keep_last_that_ran();
   remember([&] {
-    if (is_new && as_rollback && replaced) history_.reject(replaced->file->hash, History::Verdict::rolled_back);
-    history_.acquit(build->file->hash);
-    if (is_new && good) history_.keep(*good);
-    history_.keep(*build->file);
+    if (goes_back && replaced) history_.reject(replaced->file->hash, History::Verdict::rolled_back);
+    history_.set_sat_out(hash, false);
+    history_.acquit(hash);
+    if (goes_back) history_.keep(*build->file);
   });
-  module_.failed = false;
-  if (!is_new) return;
-  if (!as_rollback) watch_for_crash(*build);
-  module_.previous = good != build->file ? good : nullptr;
-  module_.rolled_back_from = as_rollback && replaced ? replaced->number : 0;
-  set_current(build);
+  if (!goes_back) on_crash(*build, history_.path_of(hash, History::Verdict::crashed));
+  const std::shared_ptr<const BuildFile> good = last_that_ran();
+  set_lineage({.current = build,
+               .previous = good != build->file ? good : nullptr,
+               .left_behind = as_rollback && replaced ? replaced->number : 0,
+               .rolled_back = goes_back});
 }
 
-void Loader::Edit::note_canary(const Build& build) {
-  if (!module_.current || build.file == module_.current->file) return;
-  remember([&] {
-    history_.reject(build.file->hash, History::Verdict::canary);
-    if (const std::shared_ptr<const BuildFile> good = last_that_ran()) history_.keep(*good);
-  });
-  watch_for_crash(build);
+void Loader::Edit::withdraw() {
+  if (!before_publishing_.current || before_publishing_.current == module_.current) return;
+  set_lineage(before_publishing_);
+  if (!module_.failed) remember([&] { history_.acquit(module_.current->file->hash); });
+  keep_last_that_ran();
+}
+
+/// Without a History no build has a verdict, and so none needs a good one in its place.
+void Loader::Edit::note_good() {
+  if (module_.current && module_.current->has_run && history_.exists()) keep_last_that_ran();
 }
 
 void Loader::Edit::note_failure() {
-  if (module_.rolled_back_from != 0) return;  // there is nothing better to go back to
+  if (module_.rolled_back) return;  // there is nothing better to go back to
   module_.failed = true;
   remember([&] { history_.reject(module_.current->file->hash, History::Verdict::failed); });
 }
 
-void Loader::Edit::withdraw() {
-  const std::shared_ptr<Build> restored = before_publishing_.current;
-  if (!restored || restored == module_.current) return;
-  module_.previous = before_publishing_.previous;
-  module_.rolled_back_from = before_publishing_.rolled_back_from;
-  module_.failed = before_publishing_.failed;
-  set_current(restored);
-  if (module_.failed) return;
-  remember([&] {
-    history_.acquit(restored->file->hash);
-    history_.keep(*restored->file);
-  });
+void Loader::Edit::note_canary(const Build& build) {
+  if (!module_.current || build.file == module_.current->file) return;
+  remember([&] { history_.reject(build.file->hash, History::Verdict::canary); });
+  keep_last_that_ran();
+  on_crash(build, history_.path_of(build.file->hash, History::Verdict::crashed));
 }
 
-/// Without a History no build has a verdict, and so none needs a good one in its place.
-void Loader::Edit::note_orderly_end() {
-  if (!module_.current || !module_.current->has_run || !history_.exists()) return;
-  remember([&] { history_.keep(*module_.current->file); });
+void Loader::Edit::note_held_back(const BuildFile& file) {
+  note_fell_short();
+  remember([&] { history_.reject(file.hash, History::Verdict::orphaned); });
+  keep_last_that_ran();
+}
+
+void Loader::Edit::note_release(bool unchanged, bool finished) {
+  if (!module_.current) return;
+  if (unchanged && !module_.unfinished) {
+    module_.sat_out = true;
+    return remember([&] { history_.set_sat_out(module_.current->file->hash, true); });
+  }
+  if (!module_.fell_short) module_.unfinished = !finished;
+}
+
+void Loader::Edit::tie(const BuildFile& file, Edit& other, const Build& needed) {
+  keep_last_that_ran();
+  other.on_crash(needed, history_.path_of(file.hash, History::Verdict::orphaned));
 }
 
 bool Loader::Edit::restart_runs_current() const try {
@@ -204,20 +257,20 @@ bool Loader::Edit::restart_runs_current() const try {
   return false;
 }
 
-void Loader::Edit::set_current(std::shared_ptr<Build> build) {
-  const std::shared_ptr<Build> replaced = module_.current;  // it may be unmapped, and that not under the mutex
+void Loader::Edit::set_lineage(Lineage lineage) {
+  const Lineage replaced = module_;  // its build may be unmapped, and that not under the mutex
   const std::lock_guard guard(loader_.mutex_);
-  if (replaced) record_of(*replaced).info.note.clear();
-  module_.current = std::move(build);
+  if (replaced.current) record_of(*replaced.current).info.note.clear();
+  static_cast<Lineage&>(module_) = std::move(lineage);
 }
 
 Loader::Record& Loader::Edit::record_of(const Build& build) {
   return *std::ranges::find(module_.records, build.number, [](const Record& record) { return record.info.number; });
 }
 
-void Loader::Edit::watch_for_crash(const Build& build) {
+void Loader::Edit::on_crash(const Build& build, const fs::path& verdict) {
   const std::lock_guard guard(loader_.mutex_);
-  record_of(build).crash_verdict = history_.path_of(build.file->hash, History::Verdict::crashed);
+  record_of(build).crash_verdicts.insert(verdict);
 }
 
 void Loader::Edit::remember(const std::function<void()>& write) try { write(); } catch (const std::exception& error) {

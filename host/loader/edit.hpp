@@ -8,10 +8,19 @@ namespace molt::host {
 /// if that cannot be written it logs a warning, and goes on.
 class Loader::Edit {
  public:
+  /// What a rollback would be undoing.
+  enum class Standing : std::uint8_t {
+    upgraded,     ///< an upgrade; or there is the rest of a rollback to do
+    rolled_back,  ///< a rollback
+    fell_short,   ///< nothing: the latest upgrade came to nothing, or a restart has undone it
+    sat_out,      ///< an upgrade before the latest release, which left this module as it was
+  };
+
   Edit(Loader& loader, std::string_view module);
 
   /// Null if the module has never been loaded.
   [[nodiscard]] std::shared_ptr<Build> current() const { return module_.current; }
+  [[nodiscard]] Standing standing() const;
 
   /// These load nothing into the node. The first is the folder's file, and the second what a rollback leads to.
   Candidate stage();
@@ -29,15 +38,22 @@ class Loader::Edit {
 
   /// Makes it the one that new services get.
   void publish(const std::shared_ptr<Build>& build, bool as_rollback);
-  /// Before a service moves to a build that is not published.
-  void note_canary(const Build& build);
-  /// The published build has failed to take over a service.
-  void note_failure();
-  /// Undoes publish().
+  /// Undoes that.
   void withdraw();
 
-  /// The node is stopping, and so its current build has proved good.
-  void note_orderly_end();
+  /// The current build has not failed, in its moves or until the node's end. If it has run, it is the last good one.
+  void note_good();
+  /// It has failed to take over a service.
+  void note_failure();
+  /// Before a service moves to a build that is not published.
+  void note_canary(const Build& build);
+  /// This build will not be published, since another of its release has failed.
+  void note_held_back(const BuildFile& file);
+  void note_fell_short() { module_.fell_short = true; }
+  /// At the end of an upgrade. With `unchanged`, it has changed other modules and not this one.
+  void note_release(bool unchanged, bool finished);
+  /// Has this build pass for bad if another module's build crashes the node.
+  void tie(const BuildFile& file, Edit& other, const Build& needed);
 
   [[nodiscard]] bool restart_runs_current() const;
 
@@ -46,9 +62,13 @@ class Loader::Edit {
   [[nodiscard]] Candidate candidate_for(std::shared_ptr<const BuildFile> file) const;
   [[nodiscard]] std::vector<std::shared_ptr<Build>> live() const;
   [[nodiscard]] std::shared_ptr<const BuildFile> last_that_ran() const;
-  void set_current(std::shared_ptr<Build> build);
+  void set_lineage(Lineage lineage);
   Record& record_of(const Build& build);
-  void watch_for_crash(const Build& build);
+  /// Has that file created if the build crashes the node.
+  void on_crash(const Build& build, const std::filesystem::path& verdict);
+  /// Whether there are services for a rollback to take to the current build.
+  [[nodiscard]] bool has_strays() const;
+  void keep_last_that_ran();
   void remember(const std::function<void()>& write);
 
   Loader& loader_;

@@ -18,10 +18,11 @@ struct Wording {
 };
 
 /// In the order of History::Verdict.
-constexpr std::array<Wording, 4> wordings{{{"rolled-back", "was rolled back"},
+constexpr std::array<Wording, 5> wordings{{{"rolled-back", "was rolled back"},
                                            {"canary", "never got past a canary"},
                                            {"crashed", "crashed the node"},
-                                           {"failed", "failed to take over its services"}}};
+                                           {"failed", "failed to take over its services"},
+                                           {"orphaned", "needs another build of its release, which has failed"}}};
 constexpr std::size_t builds_kept = 2;
 constexpr std::size_t verdicts_kept = 1000;
 
@@ -52,7 +53,8 @@ fs::path History::path_of(std::uint64_t hash, Verdict verdict) const {
 }
 
 std::optional<History::Verdict> History::verdict_on(std::uint64_t hash) const {
-  for (const Verdict verdict : {Verdict::crashed, Verdict::rolled_back, Verdict::failed, Verdict::canary}) {
+  for (const Verdict verdict :
+       {Verdict::crashed, Verdict::rolled_back, Verdict::failed, Verdict::orphaned, Verdict::canary}) {
     if (std::error_code missing; fs::exists(path_of(hash, verdict), missing)) return verdict;
   }
   return std::nullopt;
@@ -112,6 +114,19 @@ void History::reject(std::uint64_t hash, Verdict verdict) const {
   for (std::size_t newer = 0; const fs::path& each : files(false)) {
     if (++newer > verdicts_kept) fs::remove(each);
   }
+}
+
+fs::path History::sat_out_path(std::uint64_t hash) const { return folder_ / fmt::format("{:016x}.sat-out", hash); }
+
+bool History::has_sat_out(std::uint64_t hash) const {
+  std::error_code missing;
+  return fs::exists(sat_out_path(hash), missing);
+}
+
+void History::set_sat_out(std::uint64_t hash, bool sat_out) const {
+  make_folder();
+  if (sat_out) return write_file(sat_out_path(hash), {});
+  fs::remove(sat_out_path(hash));
 }
 
 void History::acquit(std::uint64_t hash) const {

@@ -2,6 +2,7 @@
 //
 //   HASH.so        its last two good builds, newest by modification time, since the newest may yet crash the node
 //   HASH.VERDICT   an empty file for each build that must not run after a restart
+//   HASH.sat-out   an empty file if the latest release of several modules left that build as it was
 //
 // A verdict needs no block of the disk, and a good build is a link to the node's copy. So both can be written when the
 // disk is full, and a verdict by a signal handler.
@@ -15,7 +16,7 @@ namespace molt::host {
 
 class History {
  public:
-  enum class Verdict : std::uint8_t { rolled_back, canary, crashed, failed };
+  enum class Verdict : std::uint8_t { rolled_back, canary, crashed, failed, orphaned };
 
   /// What to run in place of a build that has a verdict.
   struct Fallback {
@@ -34,7 +35,10 @@ class History {
   [[nodiscard]] std::filesystem::path last_good(std::uint64_t except) const;
   [[nodiscard]] bool exists() const;
 
-  /// These three throw if they cannot write.
+  [[nodiscard]] bool has_sat_out(std::uint64_t hash) const;
+
+  /// These four throw if they cannot write.
+  void set_sat_out(std::uint64_t hash, bool sat_out) const;
   void keep(const BuildFile& file) const;
   void reject(std::uint64_t hash, Verdict verdict) const;
   void acquit(std::uint64_t hash) const;
@@ -46,6 +50,7 @@ class History {
   [[nodiscard]] std::optional<Verdict> verdict_on(std::uint64_t hash) const;
   /// Newest first.
   [[nodiscard]] std::vector<std::filesystem::path> files(bool builds) const;
+  [[nodiscard]] std::filesystem::path sat_out_path(std::uint64_t hash) const;
   void make_folder() const;
 
   std::filesystem::path folder_;

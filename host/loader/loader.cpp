@@ -23,7 +23,7 @@ Loader::Loader(Folders folders, fs::path copies, std::unique_ptr<Executor> backg
 
 Loader::~Loader() {
   stop();
-  for (const auto& [name, module] : modules_) Edit(*this, name).note_orderly_end();
+  for (const auto& [name, module] : modules_) Edit(*this, name).note_good();
   modules_.clear();
   std::error_code ignored;
   fs::remove_all(copies_, ignored);
@@ -139,7 +139,8 @@ void Loader::blame(std::span<void* const> stack, const Generation* running) cons
       for (const Record& record : module.records) {
         if ((record.build.expired() && !record.kept) || !is_at_fault(record)) continue;
         found = true;
-        const Descriptor verdict(open(record.crash_verdict.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0600));
+        for (const std::string& verdict : record.crash_verdicts)
+          close(open(verdict.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0600));
       }
     }
     return found;

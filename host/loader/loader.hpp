@@ -22,6 +22,8 @@ struct Build : Generation {
   [[nodiscard]] const ModuleSchema& schema() const noexcept { return file->schema; }
 
   std::shared_ptr<const BuildFile> file;
+  /// It was started in place of the folder's file, which the node's file may have been written for.
+  bool is_fallback = false;
 };
 
 /// A build that a probe has found sound, and that the node need not have loaded.
@@ -89,8 +91,8 @@ class Loader final : public ModuleSource {
     /// Set only if it stays mapped for good.
     std::shared_ptr<const BuildFile> kept;
     const void* library = nullptr;
-    /// The file to create if it crashes the node, or empty.
-    std::string crash_verdict;
+    /// The files to create if it crashes the node.
+    std::set<std::string> crash_verdicts;
   };
 
   /// What a rollback needs to know.
@@ -98,10 +100,17 @@ class Loader final : public ModuleSource {
     std::shared_ptr<Build> current;
     /// The last build before it that ran. It is not mapped for this.
     std::shared_ptr<const BuildFile> previous;
-    /// The generation that the current one has replaced, if that was a rollback; or 0.
-    std::uint32_t rolled_back_from = 0;
+    /// The generation that a rollback has replaced with the current one, or 0.
+    std::uint32_t left_behind = 0;
+    /// The current one has come by a rollback, and not by one that undid another.
+    bool rolled_back = false;
     /// The current one has failed to take over a service.
     bool failed = false;
+    /// As in Edit::Standing.
+    bool fell_short = false;
+    bool sat_out = false;
+    /// The release that brought the current one has left services, and so may be run again.
+    bool unfinished = false;
   };
 
   struct Module : Lineage {

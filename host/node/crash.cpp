@@ -21,7 +21,7 @@ std::array<char, PATH_MAX> report_path{};
 std::atomic<int> fatal_signal{0};
 constexpr std::array fatal_signals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};
 /// Null when there is no node, or a build has been blamed.
-std::atomic<const Loader*> builds{nullptr};
+std::atomic<const Loader*> loader_to_tell{nullptr};
 /// What the process exits with, once its node has stopped.
 std::atomic<int> final_status{0};
 
@@ -32,7 +32,7 @@ Service* running_service() {
 }
 
 void blame_build(const Stack& stack) {
-  const Loader* loader = builds.exchange(nullptr);
+  const Loader* loader = loader_to_tell.exchange(nullptr);
   const Service* service = running_service();
   if (loader == nullptr) return;
   loader->blame(std::span(stack.frames).first(static_cast<std::size_t>(stack.size)),
@@ -112,14 +112,14 @@ void report_crash(int signal, siginfo_t* info, void* /*context*/) {
 
 CrashReports::CrashReports(const std::filesystem::path& file, const Loader& loader) {
   file.string().copy(report_path.data(), report_path.size() - 1);
-  builds = &loader;
+  loader_to_tell = &loader;
   own_stack();  // the first call loads the unwinder, which a signal handler must not
   prepare_thread_for_crash();
   take_fatal_signals(report_crash);
   std::atexit([] { blame_build(own_stack()); });  // to a player, a module's exit() is a crash too
 }
 
-CrashReports::~CrashReports() { builds = nullptr; }
+CrashReports::~CrashReports() { loader_to_tell = nullptr; }
 
 void keep_exit_status(int status) {
   final_status = status;

@@ -120,10 +120,12 @@ void Node::start() {
   // Before any module is loaded, so that no change to one is missed.
   if (settings().node.watch != Watch::off)
     watcher_ = std::make_unique<Watcher>(loader_, upgrader_, core_->log, settings().node.watch);
-  const std::vector<ServiceSettings> services =
-      file_.services([&](const std::string& module) { return loader_.ensure_loaded(module)->schema().config; });
+  std::vector<std::string> warnings;
+  const std::vector<ServiceSettings> services = services_of(loader_, file_, warnings);
   supervisor_->start({services.front()}, stopping_);
   loader_.open_log();
+  std::ranges::move(disagreements_in(loader_), std::back_inserter(warnings));
+  for (const std::string& warning : warnings) core_->log(Level::warn, "{}", warning);
   for (const std::unique_ptr<Feature>& feature : features_) feature->start();
   supervisor_->start({services.begin() + 1, services.end()}, stopping_);
   started_ = true;
@@ -188,41 +190,14 @@ NodeFile Node::applied() {
   return applied_;
 }
 
-std::string Node::check_next_start(const std::map<std::string, Type>& configs) {
-  const auto services_in = [&](const NodeFile& file, bool typed) {
-    return file.services([&](const std::string& module) {
-      return typed && configs.contains(module) ? configs.at(module) : Type{.kind = "any"};
-    });
-  };
-  const auto configs_in = [&](const NodeFile& file) {
-    std::vector<Value> found;
-    for (const ServiceSettings& service : services_in(file, false)) {
-      if (configs.contains(service.module)) found.push_back(service.config);
-    }
-    return found;
-  };
-  const NodeFile running = applied();
-  std::optional<NodeFile> next;
-  std::string warning;
-  try {
-    next = running.reread();
-    if (configs_in(*next) != configs_in(running))
-      warning = fmt::format("services keep their configs until `apply` passes on what has changed in {}",
-                            running.path().filename().string());
-  } catch (const std::exception& error) {  // which is no fault of the release
-    warning = fmt::format("the node could not start again: {}", error.what());
-  }
-  services_in(next.value_or(running), true);
-  return warning;
-}
-
 Json Node::apply(const Request& request) {
   if (!started_) throw detail::make_error(MOLT_REFUSED, "the node is still starting");
   const bool dry_run = request.has("--dry-run");
   const std::lock_guard guard(applying_);
   const NodeFile file = applied_.reread();
-  const std::vector<ServiceSettings> services =
-      file.services([&](const std::string& module) { return loader_.ensure_loaded(module)->schema().config; });
+  std::vector<std::string> warnings;
+  const std::vector<ServiceSettings> services = services_of(loader_, file, warnings);
+  for (const std::string& warning : warnings) core_->log(Level::warn, "{}", warning);
 
   std::vector<Supervisor::Step> steps = supervisor_->apply(services, dry_run);
   // Only a change of the file's level undoes a `loglevel`.

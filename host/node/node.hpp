@@ -8,6 +8,7 @@
 #include "net/text_server.hpp"
 #include "node/run_dir.hpp"
 #include "node/shutdown.hpp"
+#include "node/start_checks.hpp"
 #include "node/thread_driver.hpp"
 #include "timer/ticker.hpp"
 #include "upgrade/upgrade.hpp"
@@ -53,8 +54,6 @@ class Node {
   void add_features();
   void add_commands();
   Json apply(const Request& request);
-  /// As Upgrader::StartCheck.
-  std::string check_next_start(const std::map<std::string, Type>& configs);
   [[nodiscard]] NodeFile applied();
 
   const NodeFile file_;
@@ -64,8 +63,9 @@ class Node {
   const RunDir run_dir_;
   const Ticker ticker_{core_->timers};
   Loader loader_;
-  Upgrader upgrader_{loader_,     core_->services, core_->router,
-                     core_->jobs, core_->log,      [this](const auto& configs) { return check_next_start(configs); }};
+  Upgrader upgrader_{loader_,       core_->services,
+                     core_->router, core_->jobs,
+                     core_->log,    [this](const auto& configs) { return check_next_start(applied(), configs); }};
   Commands commands_;
   std::vector<std::unique_ptr<Feature>> features_;
   std::unique_ptr<Supervisor> supervisor_;

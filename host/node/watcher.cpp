@@ -48,13 +48,17 @@ void Watcher::poll(bool first) {
 
 /// A build that changes a message changes the files of its senders and its handler, one after another.
 void Watcher::upgrade(const std::string& module) {
-  awaiting_peers_.erase(module);
+  // One that has been upgraded by hand since may also have been rolled back.
+  std::erase_if(awaiting_peers_, [&](const auto& entry) {
+    return entry.first == module || entry.second != loader_.ensure_loaded(entry.first)->number;
+  });
   const UpgradeReport alone = upgrader_.upgrade({.modules = {module}});
   const bool has_company = !awaiting_peers_.empty();
-  if (alone.breaks_peers) awaiting_peers_.insert(module);
+  if (alone.breaks_peers) awaiting_peers_[module] = loader_.ensure_loaded(module)->number;
   if (!has_company || (!alone.breaks_peers && !alone.succeeded())) return;
-  if (!upgrader_.upgrade({.modules = {awaiting_peers_.begin(), awaiting_peers_.end()}}).breaks_peers)
-    awaiting_peers_.clear();
+  UpgradeRequest together;
+  for (const auto& [name, generation] : awaiting_peers_) together.modules.push_back(name);
+  if (!upgrader_.upgrade(together).breaks_peers) awaiting_peers_.clear();
 }
 
 void Watcher::act(const std::string& module) try {

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <map>
-#include <set>
 #include <thread>
 
 #include "base/files.hpp"
@@ -38,8 +37,8 @@ class Watcher {
   Log& log_;
   Watch mode_;
   std::map<std::string, Seen> files_;
-  /// Those whose latest file was refused, since it does not fit another module.
-  std::set<std::string> awaiting_peers_;
+  /// Those whose latest file was refused, since it does not fit another module; with their generations then.
+  std::map<std::string, std::uint32_t> awaiting_peers_;
   std::jthread thread_;
 };
 

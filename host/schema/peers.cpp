@@ -239,6 +239,34 @@ std::vector<Breach> find_breaches_while_moving(const Peer& peer) {
   return breaches;
 }
 
+std::vector<std::string> find_disagreements(const std::vector<Peer>& peers) {
+  const auto disagree = [](const Flow& flow) {
+    const std::vector<Change> gaps = flow.gaps();
+    return has_gap(gaps, Gap::retyped) ||
+           (has_gap(gaps, Gap::added) && (has_gap(gaps, Gap::skipped) || has_gap(gaps, Gap::kept)));
+  };
+  std::vector<std::string> found;
+  for (const Peer& sender : peers) {
+    for (const auto& [name, sent] : sends_of(*sender.before)) {
+      std::string complaint;
+      for (const Peer& handler : peers) {
+        const Message* handled = handler_in(*handler.before, name);
+        if (handled == nullptr || handled->scope != sent.scope || &handler == &sender) continue;
+        const Flow request = Flow::request(name, sent, *handled);
+        const Flow flow = disagree(request) ? request : Flow::reply(name, sent, *handled);
+        if (!disagree(flow)) {  // so this is the one that is meant
+          complaint.clear();
+          break;
+        }
+        complaint = fmt::format("{} and {} disagree about {}: {} is sent, and {} is read", sender.module,
+                                handler.module, flow.name, flow.written.text(), flow.read.text());
+      }
+      if (!complaint.empty()) found.push_back(std::move(complaint));
+    }
+  }
+  return found;
+}
+
 bool must_move_before(const Peer& first, const Peer& second) {
   return prefers(*second.after, *first.after, *first.before) || prefers(*first.before, *second.before, *second.after);
 }

@@ -24,6 +24,10 @@ std::vector<Breach> find_breaches(const std::vector<Peer>& peers);
 /// Between the services of one module, while some have moved and some have not.
 std::vector<Breach> find_breaches_while_moving(const Peer& peer);
 
+/// For builds that start together, with no past to go by: a line for each message that seems to have been changed at
+/// one end only.
+std::vector<std::string> find_disagreements(const std::vector<Peer>& peers);
+
 /// Whether messages between the two would lose something if `second` moved before `first`.
 bool must_move_before(const Peer& first, const Peer& second);
 

@@ -13,7 +13,8 @@ class Pruner {
   using Encoded = std::optional<std::string>;
 
  public:
-  Pruner(std::string_view encoded, Pruned& result) : in_(encoded), result_(result) {}
+  Pruner(std::string_view encoded, const IsDropped& is_dropped, Pruned& result)
+      : in_(encoded), is_dropped_(is_dropped), result_(result) {}
 
   Encoded take(const Type& given_from, const Type& given_to, const std::string& field) {
     const Type& from = open_.resolve(given_from, &OpenStructs::Pair::from);
@@ -72,7 +73,9 @@ class Pruner {
       const std::string_view label = detail::Reader(key).string();
       const Type* written = from.member(label);
       const Type* read = to.member(label);
-      if (read == nullptr && !to.keeps_unknown) {
+      if ((written == nullptr || read == nullptr) && is_dropped_ && is_dropped_(field_in(field, label))) {
+        cut(field_in(field, label));
+      } else if (read == nullptr && !to.keeps_unknown) {
         cut(field_in(field, written != nullptr ? label : unknown_fields));
       } else if (const Encoded value =
                      written != nullptr && read != nullptr ? take(*written, *read, field_in(field, label)) : copy()) {
@@ -127,7 +130,7 @@ class Pruner {
       in_.rewind(start);
       return leave_out(field_in(field, label));
     }
-    const std::string head(start, in_.position());
+    std::string head(start, in_.position());
     if (from.kind == "enum") return head;
     const Encoded value = take(*written, *read, field_in(field, label));
     return value ? Encoded(head + *value) : std::nullopt;
@@ -173,15 +176,16 @@ class Pruner {
   }
 
   detail::Reader in_;
+  const IsDropped& is_dropped_;
   Pruned& result_;
   OpenStructs open_;
 };
 
 }  // namespace
 
-Pruned prune(std::string_view encoded, const Type& from, const Type& to) try {
+Pruned prune(std::string_view encoded, const Type& from, const Type& to, const IsDropped& is_dropped) try {
   Pruned result;
-  result.encoded = Pruner(encoded, result).take(from, to, "").value_or("\x80");
+  result.encoded = Pruner(encoded, is_dropped, result).take(from, to, "").value_or("\x80");
   return result;
 } catch (const detail::Misfit& misfit) {
   throw detail::make_error(MOLT_BAD_MESSAGE, misfit.text());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 
 #include "schema/schema.hpp"
@@ -16,7 +17,10 @@ struct Pruned {
   std::set<std::string> misfits;
 };
 
+/// Of a field that one of the types has only as unknown: whether to cut it out all the same. It may be null.
+using IsDropped = std::function<bool(std::string_view field)>;
+
 /// Throws bad_message if the value is not a `from`.
-Pruned prune(std::string_view encoded, const Type& from, const Type& to);
+Pruned prune(std::string_view encoded, const Type& from, const Type& to, const IsDropped& is_dropped);
 
 }  // namespace molt::host

@@ -28,12 +28,10 @@ class Rehearser {
     try {
       Image image{request.version, std::move(request.state)};
       if (request.from) {
-        const Crossing& crossing = crossing_of(*request.from, request.to);
-        const auto resave = [&, from = *request.from](const Image& given) {
-          return pass_through(from, request, given, crossing.version());
+        const auto resave = [&, from = *request.from](const Image& given, std::uint32_t version) {
+          return pass_through(from, request, given, version);
         };
-        if (image.version != crossing.version()) image = resave(image).value();
-        image = crossing.fit(std::move(image), resave, outcome.lost).value();
+        image = crossing_of(*request.from, request.to).carry(std::move(image), resave, outcome.lost).value();
       }
       // It is saved again, since a build that cannot save what it has restored could never be left.
       pass_through(request.to, request, image, schema_of(request.to).state_version).value();

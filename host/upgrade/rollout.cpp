@@ -150,6 +150,8 @@ void Rollout::weigh_changes(bool messages_are_known) {
     const bool goes_by_use = change.part == "state" || change.kind == Change::Kind::kept ||
                              (messages_are_known && !comes_from_sockets(change));
     if (goes_by_use && !policy_.accepts(change.field)) change.loses = false;
+    if (change.loses && change.part == "message" && !messages_are_known)
+      change.what += "; a module that does not list what it sends is loaded";
   }
   if (movers_.empty()) return;
   for (const Peer& peer : peers()) {
@@ -192,9 +194,10 @@ bool Rollout::rehearse(Rehearsal& rehearsal) {
 
 // The moves
 
-bool Rollout::drain() {
+bool Rollout::drain(bool always) {
   std::map<ServiceId, std::uint64_t> goals;
   for (const Mover& mover : movers_) {
+    if (!always && !mover.crossing->may_lose_messages()) continue;
     if (const std::optional<Snapshot> service = services_.snapshot(mover.id))
       goals[mover.id] = service->messages + service->depth;
   }
@@ -212,6 +215,7 @@ bool Rollout::drain() {
 
 void Rollout::hold_back(const std::string& why) {
   report.withdrawn = report.is_new;
+  if (report.withdrawn && !request_.rollback) edit_.note_held_back(*target_.file);
   for (const Mover& mover : movers_) leave(mover.id, why);
 }
 
@@ -220,14 +224,17 @@ void Rollout::move() {
     if (!request_.rollback) edit_.note_canary(*target_.build);
     move_all();
     report_moves();
+    if (!request_.rollback && report.is_new && report.moved == 0) edit_.note_fell_short();
     return;
   }
   edit_.publish(target_.build, request_.rollback);
   move_all();
-  if (!report_moves()) return;
+  if (!report_moves()) return edit_.note_good();
   edit_.note_failure();
   report.withdrawn = report.is_new && report.moved == 0;
-  if (report.withdrawn) edit_.withdraw();
+  if (!report.withdrawn) return;
+  edit_.withdraw();
+  if (!request_.rollback) edit_.note_fell_short();
 }
 
 void Rollout::move_all() {

@@ -25,13 +25,15 @@ class Rollout {
   /// False if it fails for any service.
   bool rehearse(Rehearsal& rehearsal);
   void load() { edit_.load(target_); }
-  /// Lets each service handle the messages that it has now. False if one has not by the timeout.
-  bool drain();
+  /// Lets each service handle the messages that it has now, if a rollback might lose some of them, or `always`. False
+  /// if one has not by the timeout.
+  bool drain(bool always);
   void move();
   /// In place of move().
   void hold_back(const std::string& why);
 
   [[nodiscard]] const Loader::Edit& edit() const noexcept { return edit_; }
+  [[nodiscard]] Loader::Edit& edit() noexcept { return edit_; }
   [[nodiscard]] const Candidate& target() const noexcept { return target_; }
   /// The builds that its services have, and the current one, but for the target.
   [[nodiscard]] const BuildFiles& replaced() const noexcept { return replaced_; }

@@ -6,7 +6,8 @@
 //  node,
 //     and a loss or a failure refuses the whole release.
 //  4. Load every build.
-//  5. For one module after another: publish its build, and quiesce (quiesce.cpp) and move (move.cpp) each service in
+//  5. For one module after another (order.cpp): publish its build, and quiesce (quiesce.cpp) and move (move.cpp) each
+//  service in
 //     its own turn. Then look again, since a launch may have taken the old generation just before. Its lease is counted
 //     before it is visible, so the upgrade knows to wait for it. At the deadline the moves that are left are called
 //     off, so the report stays true.
@@ -14,8 +15,9 @@
 // All of it runs on the caller's thread under the modules' Edits, so two releases of one module do not interleave.
 #include "upgrade/upgrade.hpp"
 
-#include <list>
+#include <deque>
 
+#include "upgrade/order.hpp"
 #include "upgrade/rollout.hpp"
 
 namespace molt::host {
@@ -34,10 +36,7 @@ class Upgrader::Release {
   }
 
   UpgradeReport run() && {
-    if (plan() && check() && rehearse() && !request_.dry_run && load()) {
-      move();
-      record_parts();
-    }
+    if (plan() && check() && rehearse() && !request_.dry_run && load()) move();
     return std::move(report_);
   }
 
@@ -55,7 +54,15 @@ class Upgrader::Release {
   }
 
   bool plan() {
-    for (Rollout& rollout : rollouts_) refuse_for(rollout.plan(request_.rollback && sat_out(rollout)));
+    using Standing = Loader::Edit::Standing;
+    // A rollback undoes one release and no more, also when it is run again to finish.
+    const bool has_more_to_undo = std::ranges::any_of(
+        rollouts_, [](const Rollout& rollout) { return rollout.edit().standing() == Standing::upgraded; });
+    const auto stays = [&](Standing standing) {
+      return standing == Standing::fell_short || (standing == Standing::sat_out && rollouts_.size() > 1) ||
+             (standing == Standing::rolled_back && has_more_to_undo);
+    };
+    for (Rollout& rollout : rollouts_) refuse_for(rollout.plan(request_.rollback && stays(rollout.edit().standing())));
     return report_.refusal.empty();
   }
 
@@ -66,6 +73,7 @@ class Upgrader::Release {
     for (Rollout& rollout : rollouts_) rollout.weigh_changes(messages_are_known);
     check_peers();
     put_in_order();
+    for (const Rollout& rollout : rollouts_) warn_of(rollout, builds);
     // A rollback's losses are not all known before its rehearsal.
     return (request_.rollback || refuse_for_losses()) && check_next_start();
   }
@@ -91,58 +99,63 @@ class Upgrader::Release {
     return found != rollouts_.end() ? &*found : nullptr;
   }
 
-  static bool must_precede(const Rollout& first, const Rollout& second) {
-    const std::vector<Peer> seconds = second.peers();
-    return &first != &second && std::ranges::any_of(first.peers(), [&](const Peer& peer) {
-      return std::ranges::any_of(seconds, [&](const Peer& other) { return must_move_before(peer, other); });
-    });
-  }
-
-  /// A handler gains a message before its senders do, and loses it after them.
   void put_in_order() {
-    for (const Rollout& rollout : rollouts_) {
-      for (const Rollout& other : rollouts_) {
-        if (must_precede(other, rollout)) awaited_[&rollout].insert(&other);
+    std::vector<std::vector<Peer>> modules;
+    for (const Rollout& rollout : rollouts_) modules.push_back(rollout.peers());
+    turns_ = order_moves(modules);
+    for (const Turn& turn : turns_) {
+      for (const std::size_t other : turn.overtaken) {
+        report_.warnings.push_back(
+            fmt::format("no order of moves suits {} and {}: in the moment between, what has changed in their messages "
+                        "does not get across",
+                        rollouts_[turn.module].report.module, rollouts_[other].report.module));
+        // An upgrade's own check has found these already.
+        std::vector<Peer> meanwhile = modules[turn.module];
+        for (const Peer& peer : modules[other]) meanwhile.push_back({peer.module, peer.before, peer.before});
+        for (const Breach& breach : request_.rollback ? find_breaches(meanwhile) : std::vector<Breach>())
+          rollout_of(breach.handler)->note_loss(breach.change);
       }
     }
-    std::set<const Rollout*> placed;
-    for (auto next = rollouts_.begin(); next != rollouts_.end();) {
-      auto chosen = std::find_if(next, rollouts_.end(), [&](const Rollout& rollout) {
-        return std::ranges::includes(placed, awaited_[&rollout]);
-      });
-      if (chosen == rollouts_.end()) {
-        chosen = next;
-        std::erase_if(awaited_[&*chosen], [&](const Rollout* other) { return !placed.contains(other); });
+  }
+
+  void warn_of(const Rollout& rollout, const std::vector<std::shared_ptr<Build>>& builds) {
+    const std::shared_ptr<Build> current = rollout.edit().current();
+    if (!current || !rollout.report.is_new) return;
+    const ModuleSchema& before = current->schema();
+    const ModuleSchema& after = rollout.target().file->schema;
+    if (!compare(after, before).state_version) {
+      report_.warnings.push_back(fmt::format("{} cannot be rolled back, having no migration to state version {}",
+                                             current->module, before.state_version));
+    }
+    if (!before.sends || !after.sends) return;
+    for (const auto& [name, message] : *after.sends) {
+      const auto will_handle = [&](const Rollout& other) {
+        return other.target().file->schema.messages.contains(name);
+      };
+      const auto handles = [&](const auto& build) { return build->schema().messages.contains(name); };
+      if (!before.sends->contains(name) && std::ranges::none_of(rollouts_, will_handle) &&
+          std::ranges::none_of(builds, handles))
         report_.warnings.push_back(
-            fmt::format("no order of moves suits {} and the modules that it talks to: in the moment between, what has "
-                        "changed in their "
-                        "messages does not get across",
-                        chosen->report.module));
-      }
-      placed.insert(&*chosen);
-      rollouts_.splice(next, rollouts_, chosen);
-      next = std::next(chosen);
+            fmt::format("{} now sends {}, which no module that is loaded here handles", current->module, name));
     }
   }
 
   bool check_next_start() try {
     std::map<std::string, Type> configs;
     for (const Rollout& rollout : rollouts_) {
-      if (!rollout.report.is_new) continue;
-      const ModuleSchema& schema = rollout.target().file->schema;
-      configs[rollout.report.module] = schema.config;
-      const std::shared_ptr<Build> current = rollout.edit().current();
-      if (current && !compare(schema, current->schema()).state_version) {
-        report_.warnings.push_back(fmt::format("{} cannot be rolled back, having no migration to state version {}",
-                                               current->module, current->schema().state_version));
-      }
+      if (rollout.report.is_new) configs[rollout.report.module] = rollout.target().file->schema.config;
     }
     if (configs.empty() || !upgrader_.check_start_) return true;
     if (std::string warning = upgrader_.check_start_(configs); !warning.empty())
       report_.warnings.push_back(std::move(warning));
     return true;
   } catch (const std::exception& error) {
-    return refuse_for(fmt::format("the node could not start again: {}; change that file first", error.what()));
+    if (!request_.rollback)
+      return refuse_for(fmt::format("the node could not start again: {}; change that file first", error.what()));
+    // The last good build starts whatever the file says, and going back should not wait for an editor.
+    report_.warnings.push_back(
+        fmt::format("change the node's file, which does not fit the earlier build: {}", error.what()));
+    return true;
   }
 
   bool rehearse() {
@@ -174,14 +187,17 @@ class Upgrader::Release {
   }
 
   void move() {
-    for (Rollout& rollout : rollouts_) {
-      const std::set<const Rollout*>& awaited = awaited_[&rollout];
+    if (!request_.rollback) tie_together();
+    for (const Turn& turn : turns_) {
+      Rollout& rollout = rollouts_[turn.module];
       const auto failed =
-          std::ranges::find_if(awaited, [](const Rollout* other) { return !other->report.succeeded(); });
-      if (failed != awaited.end()) {
-        rollout.hold_back(fmt::format("all of {} must move first", (*failed)->report.module));
-      } else if (!awaited.empty() && !rollout.drain()) {
-        rollout.hold_back("its module has not handled, in time, the messages that other modules' old builds sent");
+          std::ranges::find_if(turn.awaited, [&](std::size_t other) { return !rollouts_[other].report.succeeded(); });
+      if (failed != turn.awaited.end()) {
+        rollout.hold_back(fmt::format("all of {} must move first", rollouts_[*failed].report.module));
+      } else if (!rollout.drain(!turn.awaited.empty())) {
+        rollout.hold_back(
+            "its module has not emptied its mailboxes in time, of messages that the next build may not "
+            "understand; give a longer --timeout, or --drop those");
       } else {
         rollout.move();
       }
@@ -189,35 +205,23 @@ class Upgrader::Release {
         report_.warnings.push_back(
             fmt::format("a restart would load the folder's {}.so, which is another build", rollout.report.module));
     }
+    if (request_.rollback || request_.only != 0) return;
+    const bool has_changed_any = std::ranges::any_of(report_.modules, &ModuleReport::is_new);
+    for (Rollout& rollout : rollouts_) {
+      const bool has_changed = rollout.report.is_new && !rollout.report.withdrawn;
+      rollout.edit().note_release(rollouts_.size() > 1 && has_changed_any && !has_changed, report_.succeeded());
+    }
   }
 
-  /// Whether its latest upgrade came to nothing for it. One that was unchanged goes back only if it is named alone.
-  bool sat_out(const Rollout& rollout) {
-    const std::lock_guard guard(upgrader_.parts_mutex_);
-    const auto part = upgrader_.parts_.find(rollout.report.module);
-    if (part == upgrader_.parts_.end() || part->second.generation != rollout.edit().current()->number) return false;
-    return part->second.outcome == Part::Outcome::withdrawn ||
-           (part->second.outcome == Part::Outcome::unchanged && rollouts_.size() > 1);
-  }
-
-  void record_parts() {
-    if (request_.only != 0 || (!request_.rollback && std::ranges::none_of(report_.modules, &ModuleReport::is_new)))
-      return;
-    const std::lock_guard guard(upgrader_.parts_mutex_);
-    for (const Rollout& rollout : rollouts_) {
-      const std::shared_ptr<Build> current = rollout.edit().current();
-      if (!current) continue;
-      Part& part = upgrader_.parts_[current->module];
-      if (request_.rollback) {
-        if (part.outcome == Part::Outcome::withdrawn) part.outcome = Part::Outcome::unchanged;
-        continue;
+  /// If a build crashes the node, those that need it must not run without it after the restart.
+  void tie_together() {
+    for (const Turn& turn : turns_) {
+      for (const std::size_t index : turn.dependants) {
+        Rollout& dependant = rollouts_[index];
+        Rollout& needed = rollouts_[turn.module];
+        if (dependant.report.is_new && needed.report.is_new)
+          dependant.edit().tie(*dependant.target().file, needed.edit(), *needed.target().build);
       }
-      const bool goes_on =
-          part.unfinished && part.generation == current->number && part.outcome == Part::Outcome::changed;
-      const Part::Outcome outcome = rollout.report.withdrawn           ? Part::Outcome::withdrawn
-                                    : rollout.report.is_new || goes_on ? Part::Outcome::changed
-                                                                       : Part::Outcome::unchanged;
-      part = {outcome, current->number, !report_.succeeded()};
     }
   }
 
@@ -225,10 +229,8 @@ class Upgrader::Release {
   const UpgradeRequest& request_;
   const LossPolicy policy_;
   UpgradeReport report_;
-  /// From the check on, in the order in which they move.
-  std::list<Rollout> rollouts_;
-  /// For each, those that must have moved before it.
-  std::map<const Rollout*, std::set<const Rollout*>> awaited_;
+  std::deque<Rollout> rollouts_;
+  std::vector<Turn> turns_;
 };
 
 UpgradeReport Upgrader::upgrade(const UpgradeRequest& request) {

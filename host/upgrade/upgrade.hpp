@@ -29,17 +29,6 @@ class Upgrader {
  private:
   class Release;
 
-  /// What a module's latest upgrade did with it. A rollback must not undo more than that.
-  struct Part {
-    enum class Outcome : std::uint8_t { changed, unchanged, withdrawn };
-
-    Outcome outcome = Outcome::changed;
-    /// The current one afterwards.
-    std::uint32_t generation = 0;
-    /// The release has left services, and so may be run again.
-    bool unfinished = false;
-  };
-
   Loader& loader_;
   const ServiceTable& services_;
   Router& router_;
@@ -48,8 +37,6 @@ class Upgrader {
   const StartCheck check_start_;
   /// Held from a release's last check until its builds are loaded, so that the next one's check sees them.
   std::mutex admitting_;
-  std::mutex parts_mutex_;
-  std::map<std::string, Part> parts_;
 };
 
 }  // namespace molt::host

@@ -38,11 +38,12 @@ BOOST_AUTO_TEST_CASE(a_field_of_any_base_must_be_listed) {
     struct Near : Thing { int gold; }; MOLT_STRUCT(Near, id, gold)
     struct Far : Creature { int gold; }; MOLT_STRUCT(Far, id, age, gold)
     struct Own : Thing { int gold; }; MOLT_STRUCT(Own, id, hp)
+    struct Owner : Creature { Thing pet; int gold; }; MOLT_STRUCT(Owner, id, hp, age, pet)
     struct Opaque : Built {}; MOLT_STRUCT(Opaque, a))",
                           {"-fsyntax-only"});
-  for (const char* name : {"Near", "Far", "Own", "Opaque"})
+  for (const char* name : {"Near", "Far", "Own", "Owner", "Opaque"})
     BOOST_TEST(contains(ran.err, fmt::format("a field of {} is missing", name)));
-  BOOST_TEST(occurrences(ran.err, "error: ") == 4U, ran.err);
+  BOOST_TEST(occurrences(ran.err, "error: ") == 5U, ran.err);
 }
 
 BOOST_AUTO_TEST_CASE(an_unlisted_handler_is_named_by_the_compiler_and_again_when_its_message_is_refused) {

@@ -70,8 +70,11 @@ MOLT_STRUCT(Books, entries, tier, owner, bonuses, trap)
 #ifdef IS_migrating
 struct State : Books {
   static constexpr int state_version = 2;
+  /// The hooks bring the first back, and not the second.
+  std::size_t payments = 0;
+  int stars = 0;
 };
-MOLT_STRUCT(State, entries, tier, owner, bonuses, trap)
+MOLT_STRUCT(State, entries, tier, owner, bonuses, trap, payments, stars)
 #else
 using State = Books;
 #endif
@@ -100,7 +103,10 @@ struct Bank : molt::Service {
 
 #ifdef IS_migrating
   using Earlier = molt::Versions<Books>;
-  static void migrate(Books& from, State& /*to*/) { spring(from.trap, "up"); }
+  static void migrate(Books& from, State& to) {
+    spring(from.trap, "up");
+    to.payments = from.entries.size();
+  }
   static void migrate(State& from, Books& /*to*/) { spring(from.trap, "down"); }
 #endif
 
@@ -112,11 +118,17 @@ struct Bank : molt::Service {
   std::string on(Build /*message*/) { return BUILD; }
   int on(Pay pay) {
     const auto [amount] = pay;
+#ifdef IS_migrating
+    ++state.payments;
+#endif
     return state.entries.emplace_back(amount).amount;
   }
   void on(const Order& order) {
     state.trap = order.what;
     spring(order.what, "now");
+#ifdef IS_migrating
+    if (order.what == "shine") ++state.stars;
+#endif
 #ifdef IS_grown
     if (order.what == "annotate") state.entries.back().note = "for luck";
     if (order.what == "promote") state.tier = Tier::platinum;

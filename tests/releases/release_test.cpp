@@ -18,6 +18,21 @@ BOOST_AUTO_TEST_CASE(a_rename_at_both_ends_is_one_release_that_accepts_losing_th
   BOOST_TEST((report["moved"] == 2 && report["modules"].size() == 2U));
   BOOST_TEST(contains(report["warning"].get<std::string>(), "no order of moves suits"));
   BOOST_TEST(run("call arcade Play") == 50);
+  BOOST_TEST(advice_of("rollback bank arcade") == "rollback bank arcade --drop Pay.coins");
+}
+
+BOOST_AUTO_TEST_CASE(a_new_message_that_nothing_handles_gets_a_warning) {
+  put("arcade", "grown");
+  BOOST_TEST(run("upgrade arcade")["warning"] == "arcade now sends Bonus, which no module that is loaded here handles");
+}
+
+BOOST_AUTO_TEST_CASE(a_rollback_of_a_release_goes_on_from_one_that_has_undone_a_part) {
+  put("arcade", "grown");
+  put("bank", "grown");
+  run("upgrade bank arcade");
+  run("rollback arcade");
+  run("rollback bank arcade");
+  BOOST_TEST(builds() == "first first");
 }
 
 BOOST_AUTO_TEST_CASE(nothing_moves_and_nothing_is_loaded_if_any_module_fails_its_check_or_rehearsal) {
@@ -78,8 +93,10 @@ BOOST_AUTO_TEST_CASE(a_build_without_a_key_that_the_file_sets_is_refused_until_t
   for (const char* part : {"the node could not start again", "node.toml:", "unknown key 'fee'"})
     BOOST_TEST(contains(refusal, part));
   town.configure(toml({}, "config.charge = 5"));
-  BOOST_TEST(contains(town.run(command)["warning"].get<std::string>(), "until `apply`"));
+  BOOST_TEST(contains(town.run(command)["warning"].get<std::string>(), "run `apply` now"));
   BOOST_TEST(town.run("apply")["summary"] == "1 changed");
+  BOOST_TEST(
+      contains(town.run("rollback bank arcade --drop Pay")["warning"].get<std::string>(), "unknown key 'charge'"));
 }
 
 BOOST_AUTO_TEST_CASE(a_watcher_tries_a_refused_file_again_when_its_peer_has_changed) {

@@ -105,6 +105,73 @@ BOOST_AUTO_TEST_CASE(a_build_that_no_service_could_move_to_does_not_run_either) 
   BOOST_TEST(build_of("bank") == "first");
 }
 
+BOOST_AUTO_TEST_CASE(a_build_goes_back_with_the_one_that_it_needs) {
+  for (const char* trap : {"throw resuming grown", "crash resuming grown"}) {
+    order(trap);
+    put("arcade", "grown");
+    put("bank", "grown");
+    thrown_by([&] { run("upgrade arcade bank"); });
+    restart();
+    BOOST_TEST(builds() == "first first", trap);
+  }
+  run("upgrade arcade bank");
+  die_of("crash now");
+  BOOST_TEST(builds() == "first first");
+  await_log("arcade.so needs another build of its release, which has failed");
+  BOOST_TEST(run("rollback arcade bank")["moved"] == 0);
+}
+
+BOOST_AUTO_TEST_CASE(the_last_good_build_starts_though_the_file_has_a_key_of_the_bad_one) {
+  put("arcade", "renamed");
+  put("bank", "renamed");
+  configure(toml({}, "config.charge = 5"));
+  run("upgrade arcade bank --drop Pay.gold");
+  die_of("crash now");
+  BOOST_TEST(run("call arcade Play") == 50);
+  await_log("the last good build of bank runs without a key of its config: charge: unknown key");
+  BOOST_TEST(run_molt({"check", file()}).status == 0);
+  run("apply");
+}
+
+BOOST_AUTO_TEST_CASE(builds_that_disagree_when_they_start_together_get_a_warning) {
+  put("arcade", "renamed");
+  const std::string warning = "arcade and bank disagree about Pay: {coins: i32} is sent, and {gold: i32} is read";
+  BOOST_TEST(contains(run_molt({"check", file()}).err, warning));
+  restart();
+  await_log(warning);
+}
+
+BOOST_AUTO_TEST_CASE(a_rollback_still_undoes_only_the_latest_release_and_only_to_a_build_that_ran) {
+  upgrade("bank", "migrating");
+  put("arcade", "grown");
+  run("upgrade bank arcade");
+  restart();
+  run("rollback bank arcade");
+  BOOST_TEST(builds() == "migrating first");
+
+  put("bank", "unleavable");
+  run("reload bank");
+  put("bank", "first");
+  restart();
+  run("rollback bank");
+  BOOST_TEST(build_of("bank") == "migrating");
+}
+
+BOOST_AUTO_TEST_CASE(neither_a_withdrawn_upgrade_nor_a_second_rollback_makes_the_node_forget_a_good_build) {
+  upgrade("bank", "migrating");
+  order("throw resuming first");
+  install_variant(*this, fixture("bank_first", "bank"), 1);
+  BOOST_TEST(contains(error("upgrade bank"), "withdrawn"));
+  die_of("crash now");
+  BOOST_TEST(contains(note(), "so the last good build runs"));
+
+  upgrade("bank", "grown");
+  run("rollback bank");
+  run("rollback bank");
+  die_of("crash now");
+  BOOST_TEST(build_of("bank") == "first");
+}
+
 BOOST_AUTO_TEST_CASE(a_rollback_is_made_and_remembered_when_no_byte_can_be_written) {
   upgrade("bank", "grown");
   const rlimit nothing{0, RLIM_INFINITY};

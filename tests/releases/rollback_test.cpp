@@ -51,6 +51,44 @@ BOOST_AUTO_TEST_CASE(a_struct_with_an_unknown_carries_a_newer_field_there_and_ba
   BOOST_TEST(run("state bank")["owner"]["motto"] == "safe as houses");
 }
 
+BOOST_AUTO_TEST_CASE(a_drop_takes_a_field_out_of_an_unknown_too) {
+  order("boast");
+  run("rollback bank");
+  run("upgrade bank --drop owner.motto");
+  BOOST_TEST(run("state bank")["owner"]["motto"] == "");
+}
+
+BOOST_AUTO_TEST_CASE(a_field_that_a_migration_does_not_bring_there_and_back_is_lost_if_it_is_used) {
+  run("rollback bank");
+  upgrade("bank", "migrating");
+  run("call arcade Play");
+  BOOST_TEST(run("rollback bank --dry-run")["rehearsed"] == 1);
+  order("shine");
+  BOOST_TEST(advice_of("rollback bank") == "rollback bank --drop stars");
+  BOOST_TEST(run("rollback bank --drop stars")["moved"] == 1);
+}
+
+BOOST_AUTO_TEST_CASE(what_a_sender_has_left_in_the_mailbox_is_handled_first) {
+  run(R"(launch arcade --name giver --config {"generous": true})");
+  upgrade("arcade", "grown");
+  eventually([&] { return run("stat bank")["messages"] > 5000; });
+  run("rollback arcade --timeout 60s");
+  run("rollback bank --timeout 60s");
+  BOOST_TEST(run("state bank")["bonuses"] == run("state giver")["bonuses_sent"]);
+}
+
+BOOST_AUTO_TEST_CASE(a_service_that_has_gone_back_first_stays_back_and_a_canary_that_failed_undoes_nothing) {
+  run("launch bank --name other");
+  run("rollback bank --only bank");
+  run("rollback bank");
+  BOOST_TEST(build_of("bank") + " " + build_of("other") == "first first");
+  upgrade("bank", "migrating");
+  put("bank", "first");
+  order("throw resuming first");
+  BOOST_TEST(contains(error("upgrade bank --only bank"), "on purpose"));
+  BOOST_TEST(run("rollback bank")["moved"] == 0);
+}
+
 BOOST_AUTO_TEST_CASE(beside_a_module_that_does_not_say_what_it_sends_a_message_may_be_in_use) {
   install(fixture("released", "tally"));
   run("launch tally");

@@ -15,7 +15,7 @@ std::string pruned(const From& value) {
   };
   const molt::host::Pruned result =
       molt::host::prune(molt::detail::encode(std::map<std::string, From>{{"it", value}}),
-                        type(molt::detail::schema_of<From>()), type(molt::detail::schema_of<To>()));
+                        type(molt::detail::schema_of<From>()), type(molt::detail::schema_of<To>()), {});
   molt::detail::decode<std::map<std::string, To>>(result.encoded);  // which throws unless the rest fits
   std::string text = molt::host::decode_to_json(result.encoded).dump();
   for (const std::string& field : result.misfits) text += " misfit " + field;

@@ -21,6 +21,26 @@ consteval bool takes_members(std::index_sequence<I...> /*count*/) {
   return requires { T{AnyMember<I>{}...}; };
 }
 
+/// Initialises only the types that `Wanted` has. The other conversion is deleted and not absent, or the compiler would
+/// go on to try the type's first member.
+template <class Wanted>
+struct Only {
+  template <class T>
+    requires(Wanted::template has<T>())
+  operator T() const&&;  // NOLINT(google-explicit-constructor)
+  template <class T>
+    requires(!Wanted::template has<T>())
+  operator T() const&& = delete;  // NOLINT(google-explicit-constructor)
+};
+
+template <class Base>
+struct HeirOf {
+  template <class T>
+  static consteval bool has() {
+    return std::is_base_of_v<Base, T>;
+  }
+};
+
 template <class Class, class Pointer>
 inline constexpr bool is_declared_in = false;
 template <class Class, class Field>
@@ -37,34 +57,33 @@ struct Listing<T, List<F...>> {
     return !Listing<Base, List<F...>>::is_complete();
   }
 
-  /// Initialises only a base of T; with `Incomplete`, only one that has an unlisted field. The other conversion is
-  /// deleted and not absent, or the compiler would go on to try the base's first member.
-  template <bool Incomplete>
-  struct OnlyBase {
+  template <class Wanted, std::size_t... I>
+  static consteval bool has_after(std::index_sequence<I...> /*count*/) {
+    return requires { T{AnyMember<I>{}..., Only<Wanted>{}}; };
+  }
+
+  template <class B, std::size_t... Place>
+  static consteval bool is_inherited_through(std::index_sequence<Place...> /*places*/) {
+    return (has_after<HeirOf<B>>(std::make_index_sequence<Place>()) || ...);
+  }
+
+  /// With `Incomplete`, only one that has an unlisted field. What T has inherited already is its first member.
+  template <std::size_t Place, bool Incomplete>
+  struct BaseAt {
     template <class B>
-    static consteval bool wants() {
-      if constexpr (std::is_base_of_v<B, T> && !std::is_same_v<B, T>) return !Incomplete || is_incomplete<B>();
+    static consteval bool has() {
+      if constexpr (std::is_base_of_v<B, T> && !std::is_same_v<B, T>)
+        return !is_inherited_through<B>(std::make_index_sequence<Place>()) && (!Incomplete || is_incomplete<B>());
       return false;
     }
-    template <class B>
-      requires(wants<B>())
-    operator B() const&&;  // NOLINT(google-explicit-constructor)
-    template <class B>
-      requires(!wants<B>())
-    operator B() const&& = delete;  // NOLINT(google-explicit-constructor)
   };
-
-  template <bool Incomplete, std::size_t... I>
-  static consteval bool has_base_after(std::index_sequence<I...> /*count*/) {
-    return requires { T{AnyMember<I>{}..., OnlyBase<Incomplete>{}}; };
-  }
 
   template <std::size_t Bases = 0>
   static consteval bool is_complete() {
     if constexpr (!std::is_aggregate_v<T>) {
       return could_fill(static_cast<T*>(nullptr), F::pointer...);
-    } else if constexpr (has_base_after<false>(std::make_index_sequence<Bases>())) {
-      return !has_base_after<true>(std::make_index_sequence<Bases>()) && is_complete<Bases + 1>();
+    } else if constexpr (has_after<BaseAt<Bases, false>>(std::make_index_sequence<Bases>())) {
+      return !has_after<BaseAt<Bases, true>>(std::make_index_sequence<Bases>()) && is_complete<Bases + 1>();
     } else {
       constexpr std::size_t listed = (std::size_t{is_declared_in<T, decltype(F::pointer)>} + ... + 0);
       return !takes_members<T>(std::make_index_sequence<Bases + listed + 1>());
