@@ -1,6 +1,8 @@
 #include <sys/resource.h>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <csignal>
+#include <random>
 
 #include "town.hpp"
 
@@ -189,6 +191,73 @@ BOOST_AUTO_TEST_CASE(with_its_good_build_damaged_the_node_runs_the_folders_and_s
   restart();
   BOOST_TEST(build_of("bank") == "grown");
   BOOST_TEST(contains(note(), "no good build to run instead"));
+}
+
+BOOST_AUTO_TEST_CASE(through_any_seeded_story_only_a_good_build_is_gone_back_to_or_started) {
+  for (std::uint64_t seed = 1; seed <= (sanitized ? 1 : 4); ++seed) {
+    Restarts town;
+    std::mt19937_64 random(seed);
+    town.upgrade("bank", "grown");
+    town.restart();
+    std::set<std::string> never_ran;
+    std::set<std::string> rejected;
+    std::string upgraded_to;
+    std::string rolled_back_from;
+    std::string story;
+    for (int step = 0; step < 40; ++step) {
+      const std::string before = town.build_of("bank");
+      // Another build, with a name as long as the one that it replaces.
+      const std::string next = fmt::format("b{:04}", step);
+      const auto try_next = [&](const std::string& command) {
+        write_text(town.dir / "next", boost::replace_all_copy(read_text(fixture("bank_grown", "bank")), "grown", next));
+        town.install(town.dir / "next", "bank");
+        return town.respond(command)["ok"] == true;
+      };
+      const auto require = [&](bool holds) { BOOST_REQUIRE_MESSAGE(holds, "seed " << seed << ":" << story); };
+      const std::string event =
+          std::array{"upgrade", "upgrade", "fail", "canary", "rollback", "rollback", "kill", "crash"}[random() % 8];
+      story += fmt::format(" {}({})", event, before);
+
+      if (event == "upgrade") {
+        require(try_next("upgrade bank"));
+        upgraded_to = next;
+      } else if (event == "fail") {
+        town.order("throw resuming " + next);
+        require(!try_next("upgrade bank"));
+        never_ran.insert(next);
+      } else if (event == "canary") {
+        require(try_next("upgrade bank --only bank"));
+        rejected.insert(next);
+        if (random() % 2 == 0) {
+          town.restart();
+          upgraded_to.clear();
+        } else {
+          town.run("rollback bank");
+        }
+        require(town.build_of("bank") != next);
+      } else if (event == "rollback") {
+        const std::string outcome = town.error("rollback bank");
+        require(outcome == "(it succeeded)" || contains(outcome, "no previous build"));
+        if (const std::string after = town.build_of("bank"); after != before) {
+          require(!rejected.contains(after) || after == rolled_back_from);
+          rolled_back_from = before;
+          upgraded_to = rejected.erase(after) > 0 ? after : "";  // which undoes a rollback
+          if (upgraded_to.empty()) rejected.insert(before);
+        }
+      } else {
+        if (event == "crash" && before == upgraded_to) rejected.insert(before);
+        if (event == "crash") {
+          town.die_of("crash now");
+        } else {
+          town.restart();
+        }
+        upgraded_to.clear();
+        require(rejected.contains(before) ? !rejected.contains(town.build_of("bank"))
+                                          : town.build_of("bank") == before);
+      }
+      require(!never_ran.contains(town.build_of("bank")));
+    }
+  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()
