@@ -15,7 +15,9 @@ struct Restarts : molt::test::Town<molt::test::NodeProcess> {
   void restart() {
     if (process().running()) process().signal(SIGKILL);
     process().wait();
-    start({"ASAN_OPTIONS=handle_segv=0:detect_leaks=0", "TSAN_OPTIONS=handle_segv=0:report_signal_unsafe=0"});
+    // Without a TMPDIR, TSan writes no file of its own, which a limit on their size would kill a probe for.
+    start({"TMPDIR=/nowhere", "ASAN_OPTIONS=handle_segv=0:detect_leaks=0",
+           "TSAN_OPTIONS=handle_segv=0:report_signal_unsafe=0"});
   }
 
   void die_of(const std::string& trap, const std::string& bank = "bank") {
