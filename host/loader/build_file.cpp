@@ -53,8 +53,7 @@ std::string explain_link_error(std::string error) {
   if (error.find("static TLS") != std::string::npos) {
     error +=
         "; each build takes its own, for good: compile it with -ftls-model=global-dynamic, or restart the node, "
-        "perhaps "
-        "with more in GLIBC_TUNABLES=glibc.rtld.optional_static_tls=BYTES";
+        "perhaps with more in GLIBC_TUNABLES=glibc.rtld.optional_static_tls=BYTES";
   }
   return error;
 }

@@ -14,7 +14,7 @@ struct Linked {
   std::mutex admitting;
   std::mutex mutex;
   BuildFiles kept;
-  /// A hash of each shared library that a module has brought in, by its path.
+  /// A hash of each shared library that a module has brought in, by its file name.
   std::map<std::filesystem::path, std::size_t> libraries;
 };
 
@@ -28,6 +28,12 @@ std::size_t hash_of_library(const std::string& path) {
   return std::hash<std::string>()(read_file(path, largest_module));
 }
 
+std::optional<std::size_t> hash_when_loaded(const std::filesystem::path& library) {
+  const std::lock_guard guard(linked().mutex);
+  const auto found = linked().libraries.find(library.filename());
+  return found != linked().libraries.end() ? std::optional(found->second) : std::nullopt;
+}
+
 }  // namespace
 
 Mapping::Mapping(std::shared_ptr<const BuildFile> file) : file_(std::move(file)) {
@@ -38,7 +44,9 @@ Mapping::Mapping(std::shared_ptr<const BuildFile> file) : file_(std::move(file))
   std::map<std::filesystem::path, std::size_t> libraries;
   if (is_new) {
     if (BuildFiles others = kept_beside({file_}); !others.empty()) try_beside(std::move(others), file_);
-    for (const std::string& path : file_->libraries) libraries[path] = hash_of_library(path);
+    for (const std::filesystem::path path : file_->libraries) {
+      if (!hash_when_loaded(path)) libraries[path.filename()] = hash_of_library(path);
+    }
   }
 
   handle_ = dlopen(file_->reachable_path().c_str(), RTLD_NOW | RTLD_LOCAL | (is_kept ? RTLD_NODELETE : 0));
@@ -78,12 +86,8 @@ BuildFiles kept_beside(const BuildFiles& files) {
 
 void check_libraries(const BuildFile& file) {
   for (const std::filesystem::path path : file.libraries) {
-    const std::size_t hash = hash_of_library(path);
-    const auto differs = [&](const auto& known) {
-      return known.first.filename() == path.filename() && known.second != hash;
-    };
-    const std::lock_guard guard(linked().mutex);
-    if (std::ranges::none_of(linked().libraries, differs)) continue;
+    const std::optional<std::size_t> loaded = hash_when_loaded(path);
+    if (!loaded || *loaded == hash_of_library(path)) continue;
     throw std::runtime_error(
         fmt::format("its dependency {} has changed, and the node still has the old one loaded; link changing code "
                     "statically, or restart",

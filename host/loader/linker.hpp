@@ -27,7 +27,7 @@ class Mapping {
   void* link_map_ = nullptr;
 };
 
-/// Null if the address is in none. A signal handler may call this.
+/// The link_map of the file that has this address, or null. A signal handler may call this.
 const void* library_at(void* address) noexcept;
 
 /// The build with this hash, if it has been loaded for good. A second copy might clash with it.

@@ -114,14 +114,18 @@ std::vector<GenerationInfo> Loader::generations() {
 
 std::vector<std::shared_ptr<Build>> Loader::live_builds() const {
   std::vector<std::shared_ptr<Build>> builds;
-  std::vector<std::shared_ptr<Build>>
-      spent;  // it may be the last to hold one, which must not be unmapped under the mutex
+  // It may be the last to hold one, which must not be unmapped under the mutex.
+  std::vector<std::shared_ptr<Build>> spent;
   const std::lock_guard guard(mutex_);
   for (const auto& [name, module] : modules_) {
     for (const Record& record : module.records) {
-      if (std::shared_ptr<Build> build = record.build.lock())
-        (build->services > 0 || !module.current || build->number >= module.current->number ? builds : spent)
-            .push_back(std::move(build));
+      std::shared_ptr<Build> build = record.build.lock();
+      if (!build) continue;
+      if (build->services > 0 || !module.current || build->number >= module.current->number) {
+        builds.push_back(std::move(build));
+      } else {
+        spent.push_back(std::move(build));
+      }
     }
   }
   return builds;

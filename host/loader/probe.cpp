@@ -35,8 +35,7 @@ ProbeReport Probe::loaded() {
 void Probe::ask(std::string_view request) {
   count_steps();
   steps_ = sent_ = 0;
-  const std::size_t size = request.size();
-  unsent_.assign(reinterpret_cast<const char*>(&size), sizeof size).append(request);
+  unsent_ = framed(request);
 }
 
 bool Probe::count_steps() {
@@ -48,14 +47,13 @@ bool Probe::count_steps() {
 
 Result<std::string> Probe::answer(std::string_view doing, Nanos timeout) {
   for (Nanos deadline = later(read_clock(CLOCK_MONOTONIC), timeout);;) {
-    const std::string_view unread = std::string_view(received_).substr(taken_);
     std::size_t size = 0;
-    if (unread.copy(reinterpret_cast<char*>(&size), sizeof size) == sizeof size &&
-        unread.size() - sizeof size >= size) {
-      taken_ += sizeof size + size;
-      return std::string(unread.substr(sizeof size, size));
+    if (received_.copy(reinterpret_cast<char*>(&size), sizeof size) == sizeof size &&
+        received_.size() - sizeof size >= size) {
+      std::string whole = received_.substr(sizeof size, size);
+      received_.erase(0, sizeof size + size);
+      return whole;
     }
-    received_.erase(0, std::exchange(taken_, 0));
     const Nanos now = read_clock(CLOCK_MONOTONIC);
     if (count_steps()) deadline = later(now, timeout);
     if (now >= deadline) return death(doing, timeout);

@@ -29,6 +29,12 @@ struct ProbeReport {
 };
 MOLT_STRUCT(ProbeReport, error, name, schema, libraries, saves, restores)
 
+/// A request or an answer, after its size.
+inline std::string framed(std::string_view bytes) {
+  const std::size_t size = bytes.size();
+  return std::string(reinterpret_cast<const char*>(&size), sizeof size).append(bytes);
+}
+
 /// The node's end.
 class Probe {
  public:
@@ -63,7 +69,6 @@ class Probe {
   std::string unsent_;
   std::size_t sent_ = 0;
   std::string received_;
-  std::size_t taken_ = 0;
   /// The end of what it has written to stderr.
   std::string last_words_;
 };

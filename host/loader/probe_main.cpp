@@ -64,11 +64,7 @@ ProbeReport examine(int descriptor, ProbedFile& file) {
   return report;
 }
 
-void tell_node(std::string_view answer) {
-  const std::size_t size = answer.size();
-  write_all(socket_to_node, std::string(reinterpret_cast<const char*>(&size), sizeof size).append(answer),
-            "cannot answer");
-}
+void tell_node(std::string_view answer) { write_all(socket_to_node, framed(answer), "cannot answer"); }
 
 }  // namespace
 

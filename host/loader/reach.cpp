@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "loader/linker.hpp"
+
 namespace molt::host {
 namespace {
 
@@ -51,9 +53,8 @@ bool is_runtime(std::string_view file) {
 
 /// The path of this program's library that has the symbol. Empty if it has none, or has it itself.
 std::string provider_of(const std::string& symbol) {
-  dl_find_object found{};
-  void* address = dlsym(RTLD_DEFAULT, symbol.c_str());
-  return address != nullptr && _dl_find_object(address, &found) == 0 ? found.dlfo_link_map->l_name : "";
+  const auto* library = static_cast<const link_map*>(library_at(dlsym(RTLD_DEFAULT, symbol.c_str())));
+  return library != nullptr ? library->l_name : "";
 }
 
 }  // namespace

@@ -10,8 +10,7 @@ namespace {
 
 constexpr const char* has_other_members =
     "has data members besides config, state and transient, which a move would reset (or it has a constructor or "
-    "private "
-    "data, and padding that could hide one)";
+    "private data, and padding that could hide one)";
 
 /// In its turn: why a service has not moved.
 std::string explain_stay(Service& service) {
@@ -63,8 +62,10 @@ std::string Rollout::plan(bool stays) {
   movers_ = find_new_movers();
   if (was_current_ && report.is_new && request_.only == 0 && !routes_.contains(was_current_->number)) {
     replaced_.push_back(was_current_->file);
-    if (routes_.empty()) report.changes = compare(was_current_->schema(), target_.file->schema).changes;
-    for (Change& change : report.changes) change.loses &= !routes_.empty();  // no service has anything to lose
+    if (routes_.empty()) {
+      report.changes = compare(was_current_->schema(), target_.file->schema).changes;
+      for (Change& change : report.changes) change.loses = false;  // no service has anything to lose
+    }
   }
   if (refusal_.empty()) refusal_ = check_target();
   if (refusal_.empty() && movers_.empty() && !report.left.empty()) refusal_ = "no service can move";

@@ -3,14 +3,12 @@
 //  1. Plan (rollout.cpp). Probe each build, find the services that are to move, and compare schemas (crossing.cpp).
 //  2. Check what modules send against their handlers (schema/peers.cpp), and the builds against the node's file.
 //  3. Rehearse (rehearsal.cpp). A probe restores each service's state. Up to here nothing has been loaded into the
-//  node,
-//     and a loss or a failure refuses the whole release.
+//     node, and a loss or a failure refuses the whole release.
 //  4. Load every build.
 //  5. For one module after another (order.cpp): publish its build, and quiesce (quiesce.cpp) and move (move.cpp) each
-//  service in
-//     its own turn. Then look again, since a launch may have taken the old generation just before. Its lease is counted
-//     before it is visible, so the upgrade knows to wait for it. At the deadline the moves that are left are called
-//     off, so the report stays true.
+//     service in its own turn. Then look again, since a launch may have taken the old generation just before. Its lease
+//     is counted before it is visible, so the upgrade knows to wait for it. At the deadline the moves that are left are
+//     called off, so the report stays true.
 //
 // All of it runs on the caller's thread under the modules' Edits, so two releases of one module do not interleave.
 #include "upgrade/upgrade.hpp"
@@ -109,11 +107,10 @@ class Upgrader::Release {
             fmt::format("no order of moves suits {} and {}: in the moment between, what has changed in their messages "
                         "does not get across",
                         rollouts_[turn.module].report.module, rollouts_[other].report.module));
-        // An upgrade's own check has found these already.
+        if (!request_.rollback) continue;  // an upgrade's own check has found these losses already
         std::vector<Peer> meanwhile = modules[turn.module];
         for (const Peer& peer : modules[other]) meanwhile.push_back({peer.module, peer.before, peer.before});
-        for (const Breach& breach : request_.rollback ? find_breaches(meanwhile) : std::vector<Breach>())
-          rollout_of(breach.handler)->note_loss(breach.change);
+        for (const Breach& breach : find_breaches(meanwhile)) rollout_of(breach.handler)->note_loss(breach.change);
       }
     }
   }
