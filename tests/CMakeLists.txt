@@ -28,4 +28,13 @@ function(molt_test_program name)
   endforeach()
 endfunction()
 
+# Runs suites of that program a second time, with these modules isolated.
+function(molt_test_isolated name modules)
+  foreach(suite IN LISTS ARGN)
+    add_test(NAME ${suite}_isolated COMMAND ${name} --run_test=${suite} --catch_system_errors=no --report_level=short)
+    set_tests_properties(${suite}_isolated PROPERTIES TIMEOUT 400
+                         ENVIRONMENT "${sanitizer_options};MOLT_TEST_ISOLATE=${modules}")
+  endforeach()
+endfunction()
+
 molt_add_folders(.)

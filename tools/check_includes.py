@@ -20,14 +20,15 @@ ALLOWED: dict[str, set[str]] = {
     "core": CORE,
     "loader": MODULES,
     "config": CORE | {"schema", "loader"},
+    "isolation": MODULES,
     "upgrade": MODULES,
     "admin": MODULES | {"tls", "config", "upgrade"},
     "net": CORE | {"tls", "schema", "wire", "admin"},
     "cluster": MODULES | {"tls", "config", "admin"},
     "blobs": CORE,
-    "node": MODULES | {"config", "upgrade", "admin", "net", "cluster", "blobs"},
+    "node": MODULES | {"config", "isolation", "upgrade", "admin", "net", "cluster", "blobs"},
     "cli": MODULES | {"config", "admin", "node"},
-    "testing": MODULES | {"wire", "upgrade", "blobs"},
+    "testing": MODULES | {"wire", "isolation", "upgrade", "blobs"},
 }
 # Core reaches everything, so only those that put a node together or show all of it may have it.
 WHOLE_CORE = {"core", "admin", "node", "testing"}

@@ -5,10 +5,13 @@
 #include "admin/standard_commands.hpp"
 #include "loader/edit.hpp"
 #include "schema/json.hpp"
+#include "schema/words.hpp"
 #include "upgrade/upgrade.hpp"
 
 namespace molt::host {
 namespace {
+
+std::string time_until(Nanos time) { return duration_text(std::max<Nanos>(time - read_clock(CLOCK_MONOTONIC), 0)); }
 
 Json modules(Loader& loader) {
   const std::vector<GenerationInfo> generations = loader.generations();
@@ -21,6 +24,10 @@ Json modules(Loader& loader) {
                     {"services", each.services},
                     {"build_id", each.build_id},
                     {"loaded", fmt::format("{:%FT%TZ}", loaded)},
+                    {"isolated", each.is_isolated},
+                    {"pid", each.pid != 0 ? Json(each.pid) : Json()},
+                    {"trial", each.trial_ends_at ? Json(time_until(*each.trial_ends_at)) : Json()},
+                    {"crashes", each.crashes},
                     {"note", each.note.empty() ? Json() : Json(each.note)}});
   }
   for (const std::string& name : modules_in(loader.folders())) {
@@ -31,6 +38,10 @@ Json modules(Loader& loader) {
                     {"services", 0},
                     {"build_id", nullptr},
                     {"loaded", nullptr},
+                    {"isolated", loader.options_of(name).isolate},
+                    {"pid", nullptr},
+                    {"trial", nullptr},
+                    {"crashes", 0},
                     {"note", nullptr}});
   }
   return rows;
@@ -88,6 +99,11 @@ Json to_json(const UpgradeReport& report, const UpgradeRequest& request) {
   return result;
 }
 
+Json answer(const UpgradeReport& report, const UpgradeRequest& request) {
+  if (!report.succeeded()) throw PartialFailure(report.summary(request), to_json(report, request));
+  return to_json(report, request);
+}
+
 Json move_services(Router& router, Upgrader& upgrader, const Request& request, bool rollback) {
   UpgradeRequest wanted{.modules = request.all("MODULE"),
                         .rollback = rollback,
@@ -100,9 +116,9 @@ Json move_services(Router& router, Upgrader& upgrader, const Request& request, b
     if (wanted.modules.size() > 1) throw Error(usage_error, "--only is for one service, and so for one module");
     wanted.only = find_service(router, request.get("--only")).id;
   }
-  const UpgradeReport report = upgrader.upgrade(wanted);
-  if (!report.succeeded()) throw PartialFailure(report.summary(wanted), to_json(report, wanted));
-  return to_json(report, wanted);
+  if (request.has("--trial"))
+    wanted.trial = lower_case(request.get("--trial")) == "none" ? 0 : request.duration("--trial", 0);
+  return answer(upgrader.upgrade(wanted), wanted);
 }
 
 }  // namespace
@@ -124,7 +140,7 @@ Json describe_module(const std::string& name, const std::string& build_id, const
 }
 
 void add_module_commands(Commands& commands, Router& router, Loader& loader, Upgrader& upgrader) {
-  const std::string flags = " MODULE... [--dry-run] [--only SERVICE] [--drop FIELD]... [--timeout 5s]";
+  const std::string flags = " MODULE... [--dry-run] [--only SERVICE] [--trial 10min] [--drop FIELD]... [--timeout 5s]";
   commands.add({"modules", "List the modules and their generations", [&](const Request&) { return modules(loader); }});
   commands.add({"describe MODULE", "Show a module's messages, config and state", [&](const Request& r) {
                   const std::shared_ptr<Build> build = loader.ensure_loaded(r.get("MODULE"));
@@ -136,6 +152,8 @@ void add_module_commands(Commands& commands, Router& router, Loader& loader, Upg
                 [&](const Request& r) { return move_services(router, upgrader, r, false); }, true});
   commands.add({"rollback" + flags, "Move them back to the last builds that ran",
                 [&](const Request& r) { return move_services(router, upgrader, r, true); }, true});
+  commands.add({"promote MODULE", "End a trial now, as if it had lasted",
+                [&](const Request& r) { return answer(upgrader.placer().promote(r.get("MODULE")), {}); }, true});
 }
 
 }  // namespace molt::host

@@ -36,12 +36,13 @@ Json list(const Core& core, const Request& request) {
 }
 
 /// Each column of `stat` that is a count.
-constexpr std::array<std::pair<const char*, std::uint64_t Snapshot::*>, 7> counts{{{"mailbox", &Snapshot::depth},
+constexpr std::array<std::pair<const char*, std::uint64_t Snapshot::*>, 8> counts{{{"mailbox", &Snapshot::depth},
                                                                                    {"peak", &Snapshot::peak},
                                                                                    {"messages", &Snapshot::messages},
                                                                                    {"refused", &Snapshot::refused},
                                                                                    {"errors", &Snapshot::errors},
-                                                                                   {"calls", &Snapshot::calls},
+                                                                                   {"crashes", &Snapshot::crashes},
+{"calls", &Snapshot::calls},
                                                                                    {"timers", &Snapshot::timers}}};
 
 /// Sorting and cutting here keeps `molt top` quick however many services there are.
@@ -66,12 +67,12 @@ void keep_top(std::vector<Snapshot>& services, const Request& request) {
     sort_by(&Snapshot::load);
   } else if (!column.empty()) {
     throw Error(usage_error,
-                "--sort takes one of load, busy_ms, mailbox, peak, messages, refused, errors, calls and timers");
+                "--sort takes one of load, busy_ms, mailbox, peak, messages, refused, errors, crashes, calls and timers");
   }
   services.erase(end, services.end());
 }
 
-Json stat(const Core& core, const Request& request) {
+Json stat(const Core& core, const Loader& loader, const Request& request) {
   std::vector<Snapshot> services = request.has("SERVICE")
                                        ? std::vector{find_service(core.router, request.get("SERVICE"))}
                                        : core.services.snapshots();
@@ -91,6 +92,7 @@ Json stat(const Core& core, const Request& request) {
        {MOLT_NO_SERVICE, MOLT_SERVICE_EXITED, MOLT_MAILBOX_FULL, MOLT_TOO_LARGE, MOLT_UNREACHABLE}) {
     node["refused"][molt_status_code(status)] = core.router.refusals(status);
   }
+  node["crashes"] = loader.crashes();
   node["late_replies"] = core.router.late_replies();
   node["dropped_log_lines"] = core.log.dropped();
   return {{"node", std::move(node)}, {"services", std::move(rows)}};
@@ -246,7 +248,7 @@ void add_service_commands(Commands& commands, Core& core, Loader& loader) {
   commands.add(
       {"list [--module MODULE]", "List the services, oldest first", [&](const Request& r) { return list(core, r); }});
   commands.add({"stat [SERVICE] [--sort COLUMN] [--limit N]", "Show mailboxes, counts and busy time",
-                [&](const Request& r) { return stat(core, r); }});
+                [&](const Request& r) { return stat(core, loader, r); }});
   commands.add({"launch MODULE [--name NAME] [--config JSON]", "Start a service, and print its address",
                 [&](const Request& r) { return launch(core.launcher, loader, r); }, true});
   commands.add({"stop SERVICE", "End a service after its queued work",

@@ -15,7 +15,7 @@ struct Snapshot;
 
 /// list, stat, launch, stop, kill, signal, call, send, state, tasks, trace and loglevel.
 void add_service_commands(Commands& commands, Core& core, Loader& loader);
-/// modules, describe, reload, upgrade and rollback.
+/// modules, describe, reload, upgrade, rollback and promote.
 void add_module_commands(Commands& commands, Router& router, Loader& loader, Upgrader& upgrader);
 
 /// The service of this node that a name or an address stands for. Throws if there is none.

@@ -3,12 +3,29 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <array>
 #include <csignal>
+#include <cstring>
 
 namespace molt::host {
+namespace {
+
+/// A packet, with room for one descriptor.
+struct Packet {
+  Packet(void* bytes, std::size_t size) : data{bytes, size} {}
+  Packet(const Packet&) = delete;
+  Packet& operator=(const Packet&) = delete;
+  ~Packet() = default;
+
+  iovec data;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr header{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+};
+
+}  // namespace
 
 Child::Child(const char* program, std::vector<std::string> arguments, const std::vector<int>& descriptors) {
   // One whose number the child will use is moved out of the way first.
@@ -45,6 +62,25 @@ int Child::end() {
   int status = 0;
   while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) continue;
   return status_.emplace(status);
+}
+
+bool send_with(int socket, const void* packet, std::size_t size, int descriptor) {
+  Packet whole(const_cast<void*>(packet), size);
+  const cmsghdr rights{CMSG_LEN(sizeof descriptor), SOL_SOCKET, SCM_RIGHTS};
+  std::memcpy(whole.control.data(), &rights, sizeof rights);
+  std::memcpy(&whole.control.at(CMSG_LEN(0)), &descriptor, sizeof descriptor);
+  if (descriptor < 0) whole.header.msg_controllen = 0;
+  return sendmsg(socket, &whole.header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+}
+
+bool receive_with(int socket, void* packet, std::size_t size, Descriptor& descriptor) {
+  Packet whole(packet, size);
+  ssize_t count = 0;
+  while ((count = recvmsg(socket, &whole.header, MSG_CMSG_CLOEXEC)) < 0 && errno == EINTR) continue;
+  int number = -1;
+  if (count > 0 && whole.header.msg_controllen != 0) std::memcpy(&number, &whole.control.at(CMSG_LEN(0)), sizeof number);
+  descriptor = Descriptor(number);
+  return count > 0;
 }
 
 bool read_more(int descriptor, std::string& text) {

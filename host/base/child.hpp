@@ -20,6 +20,7 @@ class Child {
 
   /// Kills it if it is still running. Returns its status, as waitpid gives it.
   int end();
+  [[nodiscard]] pid_t pid() const noexcept { return pid_; }
 
  private:
   pid_t pid_ = 0;
@@ -28,6 +29,11 @@ class Child {
 
 /// Runs a program for at most this long, and returns its standard output. Throws if it cannot be started.
 std::string output_of(const char* program, std::vector<std::string> arguments, Nanos timeout);
+
+/// Sends a packet on a Unix socket without waiting, and with it a descriptor, unless that is -1. False if it fails.
+bool send_with(int socket, const void* packet, std::size_t size, int descriptor);
+/// Waits for such a packet. False at the end.
+bool receive_with(int socket, void* packet, std::size_t size, Descriptor& descriptor);
 
 /// Adds what can be read at once to `text`. False at the end.
 bool read_more(int descriptor, std::string& text);

@@ -28,7 +28,12 @@ void warn(const std::string& text) { fmt::print(stderr, "warning: {}\n", detail:
 struct Checked {
   host::ModuleSchema schema;
   bool is_fallback = false;
+  std::string why_not_isolable;
 };
+
+Checked checked(const host::BuildFile& file, bool is_fallback) {
+  return {file.schema, is_fallback, file.why_not_isolable()};
+}
 
 /// The build that a node would start with.
 Checked check_module(const host::Folders& folders, const fs::path& run_dir, const std::string& module) {
@@ -36,12 +41,12 @@ Checked check_module(const host::Folders& folders, const fs::path& run_dir, cons
   if (const auto fallback = host::History(run_dir, module).instead_of(file)) {
     warn(fallback->why);
     try {
-      if (!fallback->file.empty()) return {probe_file(fallback->file, module).schema, true};
+      if (!fallback->file.empty()) return checked(probe_file(fallback->file, module), true);
     } catch (const Error& error) {
       warn(std::string(error.text()));
     }
   }
-  return {probe_file(file, module).schema};
+  return checked(probe_file(file, module), false);
 }
 
 }  // namespace
@@ -51,9 +56,16 @@ int check(const std::string& config) {
   const host::Folders folders = file.module_folders();
   std::ranges::for_each(folders, host::refuse_if_world_writable);
   std::map<std::string, Checked> known;
-  const auto services = file.services([&](const std::string& module) {
+  const auto find = [&](const std::string& module) -> const Checked& {
     if (!known.contains(module)) known[module] = check_module(folders, file.settings().node.run_dir, module);
-    const auto& [schema, is_fallback] = known[module];
+    return known[module];
+  };
+  std::ignore = file.modules([&](const host::ModuleSettings& module) {
+    const std::string& why = find(module.name).why_not_isolable;
+    if (module.isolate && !why.empty()) throw detail::make_error(MOLT_REFUSED, why);
+  });
+  const auto services = file.services([&](const std::string& module) {
+    const auto& [schema, is_fallback, why_not_isolable] = find(module);
     return is_fallback ? host::forgiving(schema.config, module, warn) : host::NodeFile::ConfigType{schema.config};
   });
   std::vector<host::Peer> peers;

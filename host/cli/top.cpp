@@ -13,14 +13,15 @@
 namespace molt::cli {
 namespace {
 
-constexpr std::array<std::pair<char, const char*>, 9> sort_keys{{{'l', "load"},
+constexpr std::array<std::pair<char, const char*>, 10> sort_keys{{{'l', "load"},
                                                                  {'b', "busy_ms"},
                                                                  {'m', "mailbox"},
                                                                  {'p', "peak"},
                                                                  {'n', "messages"},
                                                                  {'r', "refused"},
                                                                  {'e', "errors"},
-                                                                 {'c', "calls"},
+                                                                 {'x', "crashes"},
+{'c', "calls"},
                                                                  {'t', "timers"}}};
 
 std::vector<std::string> top_screen(host::AdminClient& client, const Endpoint& endpoint, const char* column, int rows) {
@@ -37,8 +38,8 @@ std::vector<std::string> top_screen(host::AdminClient& client, const Endpoint& e
   std::string keys;
   for (const auto& [key, name] : sort_keys) keys += fmt::format("{} {}  ", key, name);
   std::vector<std::string> lines = table_lines(services);
-  lines.insert(lines.begin(), {fmt::format("{}: {} services, {} workers, sorted by {}", node.value("name", ""),
-                                           node.value("services", 0), node.value("workers", 0), column),
+  lines.insert(lines.begin(), {fmt::format("{}: {} services, {} workers, {} crashes, sorted by {}", node.value("name", ""),
+                                           node.value("services", 0), node.value("workers", 0), node.value("crashes", 0), column),
                                keys + "q quit"});
   return lines;
 }

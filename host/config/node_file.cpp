@@ -70,8 +70,10 @@ NodeFile::NodeFile(const fs::path& file, const std::vector<std::string>& only)
   Json root = document_->root;
   const Json log = root.value("log", Json::object());
   if (!log.is_object()) document_->reject({"log"}, "expected a table");
-  if (root.contains("service") && !root["service"].is_array())
-    document_->reject({"service"}, "write [[service]], with two brackets");
+  for (const char* list : {"module", "service"}) {
+    if (root.contains(list) && !root[list].is_array())
+      document_->reject({list}, fmt::format("write [[{}]], with two brackets", list));
+  }
   root.erase("log");
   settings_ = read_at<Settings>(*document_, {}, root);
 
@@ -149,6 +151,15 @@ void NodeFile::check() const {
   table = {"cluster"};
   if (settings_.cluster) settings_.cluster->check(require);
 
+  std::set<std::string> modules;
+  for (const ModuleSettings& module : settings_.module) {
+    table = {"module", std::to_string(modules.size())};
+    require(!module.name.empty(), "name", "say which module this is for");
+    require(modules.insert(module.name).second, "name", fmt::format("another [[module]] is for '{}'", module.name));
+    if (module.trial) positive("trial", *module.trial);
+    require(module.hang_after.value_or(1s) >= 10ms, "hang_after", "it must be at least 10ms");
+  }
+
   std::set<std::string> names;
   for (std::size_t i = 0; i < settings_.service.size(); ++i) {
     const ServiceSettings& service = settings_.service[i];
@@ -186,6 +197,20 @@ std::vector<ServiceSettings> NodeFile::services(const ConfigTypes& config_type) 
     const ConfigType type = type_at({"service", std::to_string(i), "module"}, service.module);
     const Json config = document_->root["service"][i].value("config", Json::object());
     service.config = encode_config(*document_, {"service", std::to_string(i), "config"}, config, type);
+  }
+  return all;
+}
+
+OptionsByModule NodeFile::modules(const std::function<void(const ModuleSettings&)>& check) const {
+  OptionsByModule all;
+  for (const ModuleSettings& module : settings_.module) {
+    try {
+      check(module);
+    } catch (const Error& error) {
+      document_->reject({"module", std::to_string(all.size()), "name"}, error.text());
+    }
+    ModuleOptions& options = all[module.name] = {module.isolate, module.trial.value_or(nanoseconds()).count()};
+    if (module.hang_after) options.hang_after = module.hang_after->count();
   }
   return all;
 }

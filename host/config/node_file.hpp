@@ -3,8 +3,7 @@
 #include <functional>
 
 #include "config/settings.hpp"
-#include "loader/folders.hpp"
-#include "schema/schema.hpp"
+#include "loader/loader.hpp"
 
 namespace molt::host {
 
@@ -29,6 +28,8 @@ class NodeFile {
   [[nodiscard]] const Settings& settings() const noexcept { return settings_; }
   /// The services to start, the logger first, each with its config encoded for its module.
   [[nodiscard]] std::vector<ServiceSettings> services(const ConfigTypes& config_type) const;
+  /// What its [[module]] tables say. `check` is given each, and throws if there is no such module or it does not suit.
+  [[nodiscard]] OptionsByModule modules(const std::function<void(const ModuleSettings&)>& check) const;
   /// Reads the file again. Also throws if one that it includes has been emptied since.
   [[nodiscard]] NodeFile reread() const;
 

@@ -75,16 +75,25 @@ struct ServiceSettings {
 MOLT_STRUCT(ServiceSettings, module, name, config, mailbox_messages, mailbox_bytes, max_in_flight, start_timeout,
             stop_timeout, on_exception, restart, restart_delay, restart_limit, restart_window, critical)
 
+struct ModuleSettings {
+  std::string name;
+  bool isolate = false;
+  std::optional<nanoseconds> trial;
+  std::optional<nanoseconds> hang_after;
+};
+MOLT_STRUCT(ModuleSettings, name, isolate, trial, hang_after)
+
 struct Settings {
   NodeSettings node;
   AdminSettings admin;
   MetricsSettings metrics;
   /// From `[log] level`. The rest of that table describes the first service, the logger.
   Level log = Level::info;
+  std::vector<ModuleSettings> module;
   std::vector<ServiceSettings> service;
   std::optional<ClusterSettings> cluster;
   std::map<std::string, Value> settings;
 };
-MOLT_STRUCT(Settings, node, admin, metrics, log, service, cluster, settings)
+MOLT_STRUCT(Settings, node, admin, metrics, log, module, service, cluster, settings)
 
 }  // namespace molt::host

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "base/executor.hpp"
@@ -20,6 +21,9 @@ class Driver {
   /// For a thread that is not a worker: lets the node run until the parker is unparked, or the node's steady clock
   /// reaches the deadline.
   virtual void wait(Parker& parker, Nanos deadline) = 0;
+  /// For a turn that has to wait for another process: other services have their turns all the same, for as long as
+  /// the result lives.
+  virtual std::shared_ptr<void> substitute() { return nullptr; }
 };
 
 }  // namespace molt::host

@@ -116,6 +116,7 @@ molt_status end_service(Service& service, const molt_target& target, End end) {
   const ServiceId id = service.core().router.resolve(target);
   if (!service.core().services.exists(id)) return MOLT_NO_SERVICE;
   service.emit([end = std::move(end), id] { end(id); });
+  if (id == service.id()) service.hurry_commit();
   return MOLT_OK;
 }
 
@@ -168,6 +169,7 @@ molt_status register_name(molt_context* context, molt_bytes name) {
   const std::string owned(view(name));
   if (names.find(owned) == service.id()) {
     // A commit may be holding its release.
+    if (HeldEffects* held = service.held_effects()) held->set_given_up(owned, false);
     service.emit([&names, owned, id = service.id()] { names.claim(owned, id); });
     return MOLT_OK;
   }
@@ -180,13 +182,20 @@ molt_status register_name(molt_context* context, molt_bytes name) {
 void unregister_name(molt_context* context, molt_bytes name) {
   Service& service = service_of(context);
   if (service.inert()) return;
+  if (HeldEffects* held = service.held_effects()) {
+    if (service.core().names.find(view(name)) != service.id()) return;
+    held->set_given_up(std::string(view(name)), true);
+  }
   service.emit([&names = service.core().names, owned = std::string(view(name)), id = service.id()] {
     names.release(owned, id);
   });
 }
 
 molt_address lookup(molt_context* context, molt_bytes name) {
+  const Service& service = service_of(context);
   const ServiceId id = core_of(context).router.resolve({{}, name});
+  if (id == service.id() && service.held_effects() != nullptr && service.held_effects()->has_given_up(view(name)))
+    return {};
   return id != 0 ? core_of(context).router.address_of(id) : molt_address{};
 }
 

@@ -10,10 +10,14 @@ using detail::view;
 /// A held request is checked against its target's limits now, so it must not be refused for room when it leaves. A
 /// name is looked up again then, since the effects ahead of it may have given the name to another service.
 molt_status hold_request(Router& router, HeldEffects& held, const molt_target& to, const Envelope& message,
-                         std::string_view payload) {
-  Backlog& backlog = held.backlog_for(router.resolve(to));
-  const bool is_expected = held.expects_name(view(to.name)) && payload.size() <= router.options().max_message;
-  const molt_status status = is_expected ? MOLT_OK : router.check_request(to, payload.size(), backlog);
+                         std::string_view payload, Mailbox::Limits limits) {
+  const ServiceId receiver = router.resolve(to);
+  Backlog& backlog = held.backlog_for(receiver);
+  const bool needs_no_room =
+      held.expects_name(view(to.name)) || (limits == Mailbox::Limits::ignore && router.exists(receiver));
+  const molt_status status = needs_no_room && payload.size() <= router.options().max_message
+                                 ? MOLT_OK
+                                 : router.check_request(to, payload.size(), backlog);
   if (status != MOLT_OK) return status;
   backlog = backlog.plus(payload.size());
   held.hold([&router, target = OwnedTarget(to), message, payload = std::string(payload)] {
@@ -26,19 +30,19 @@ molt_status hold_request(Router& router, HeldEffects& held, const molt_target& t
 
 /// What stop() sends is a service's last chance to save, and many services may stop at once. So a full mailbox takes
 /// it all the same, up to one mailbox's worth from each sender.
-molt_status send_from_stop(Service& service, const molt_target& to, const Envelope& message, std::string_view payload) {
+Mailbox::Limits limits_for(Service& service, std::size_t size) {
+  if (service.lifecycle().phase() != Phase::stopping) return Mailbox::Limits::apply;
   Backlog& sent = service.control().sent_while_stopping;
-  sent = sent.plus(payload.size());
-  const bool is_modest = service.core().options.policy.fits_mailbox(sent);
-  return service.core().router.route_slowly(to, message, payload,
-                                            is_modest ? Mailbox::Limits::ignore : Mailbox::Limits::apply);
+  sent = sent.plus(size);
+  return service.core().options.policy.fits_mailbox(sent) ? Mailbox::Limits::ignore : Mailbox::Limits::apply;
 }
 
 [[gnu::noinline]] molt_status send_unusual_request(Service& service, const molt_target& to, const Envelope& message,
                                                    std::string_view payload) {
+  const Mailbox::Limits limits = limits_for(service, payload.size());
   HeldEffects* held = service.held_effects();
-  return held != nullptr ? hold_request(service.core().router, *held, to, message, payload)
-                         : send_from_stop(service, to, message, payload);
+  return held != nullptr ? hold_request(service.core().router, *held, to, message, payload, limits)
+                         : service.core().router.route_slowly(to, message, payload, limits);
 }
 
 /// Every send, call and forwarded call leaves through here.
@@ -193,8 +197,9 @@ void api::fault(molt_context* context, molt_status status, molt_bytes message, m
   const std::string cause = failed ? fmt::format("{} failed: {}", name, view(text))
                                    : fmt::format("{} refused: {}: {}", name, molt_status_code(status), view(text));
   service.core().log.write(failed ? Level::error : Level::warn, service.id(), cause);
-  if (status == MOLT_HANDLER_FAILED && service.mailbox().policy().exceptions_are_fatal)
-    service.emit([&service, cause] { service.abort(cause); });
+  if (status != MOLT_HANDLER_FAILED || !service.mailbox().policy().exceptions_are_fatal) return;
+  service.emit([&service, cause] { service.abort(cause); });
+  service.hurry_commit();
 }
 
 }  // namespace molt::host

@@ -1,6 +1,6 @@
-// Holding. While a service is starting, has max_in_flight handlers suspended, or is asked to by an upgrade, it sets its
-// requests, timers and events aside in order, and replies go on. A reply or a notice from X would then pass what X sent
-// before it, so what is held from X is delivered first. Only a service that is starting cannot do that.
+// Holding. While a service is starting or down, has max_in_flight handlers suspended, or is asked to by an upgrade, it
+// sets its requests, timers and events aside in order, and replies go on. A reply or a notice from X would then pass
+// what X sent before it, so what is held from X is delivered first. Only a service that is starting cannot do that.
 //
 // Ending. An orderly stop refuses new requests, and queues a marker behind those already in. When the marker has been
 // reached and no handler or call is outstanding, stop() runs. Every end, orderly or not, goes through abort() and then,
@@ -33,6 +33,7 @@ Timers& Service::timers() {
 bool Service::run(Budget& budget) {
   for (;;) {
     if (needs_housekeeping_ || mailbox_.has_jobs()) [[unlikely]] {
+      if (instance_.is_isolated() && !generation()->isolation->admit(*this)) return false;
       const bool worked = do_housekeeping();
       if (lifecycle_.phase() == Phase::ended) {
         unpin(Pin::own);
@@ -62,6 +63,10 @@ bool Service::run(Budget& budget) {
 
 bool Service::do_housekeeping() {
   bool worked = mailbox_.has_jobs();
+  if (recovery() != nullptr) {
+    recovery()->check_for_loss();
+    if (worked) recovery()->commit();  // a job may show the state, or end the service
+  }
   if (worked) {
     for (const Job& job : mailbox_.take_jobs()) job(this);
   }
@@ -76,14 +81,16 @@ bool Service::do_housekeeping() {
     stop_quiescing();
     then(true);
     worked = true;
-  } else if (deliver_held()) {
+  } else if ((recovery() != nullptr && recovery()->catch_up()) || deliver_held()) {
     worked = true;
   } else if (lifecycle_.phase() == Phase::draining && instance_.suspended_handlers() == 0 &&
-             pending_calls()->answers() == 0) {
+             pending_calls()->answers() == 0 && !is_down()) {
     lifecycle_.on(Lifecycle::Event::work_finished);
     stats_.handling.set(0);
     dispatch({MOLT_STOP, 0, {}, {}, {}}, OwedReply::To::stop);
     worked = true;
+  } else if (recovery() != nullptr && mailbox_.front() == nullptr) {
+    worked |= recovery()->commit();
   }
   update_needs_housekeeping();
   return worked;
@@ -103,6 +110,7 @@ void Service::serve_control(Control& control) {
 void Service::update_needs_housekeeping() noexcept {
   const Control* control = control_.get();
   needs_housekeeping_ = lifecycle_.phase() != Phase::running || !can_take_request() || quiescing() != nullptr ||
+                        instance_.is_isolated() || (recovery() != nullptr && recovery()->is_behind()) ||
                         (control != nullptr && (control->traced || held_messages() != nullptr ||
                                                 !control->room_waiters.empty() || !control->retired.empty()));
 }
@@ -121,16 +129,17 @@ const HoldRule* Service::hold() const noexcept {
 }
 
 bool Service::can_take_request() const noexcept {
-  return !lifecycle_.is_starting() && instance_.suspended_handlers() < max_in_flight_;
+  return !lifecycle_.is_starting() && instance_.suspended_handlers() < max_in_flight_ && !is_down();
 }
 
 void Service::deliver_or_hold(const Envelope& message) {
   if (message.kind >= Kind::start) return deliver(message);
   const bool is_answer = message.kind == Kind::reply || message.kind == Kind::failure;
-  if (is_answer && lifecycle_.is_starting()) return deliver(message);
+  const bool holds_all = lifecycle_.is_starting() || is_down();
+  if (is_answer && holds_all) return deliver(message);
   if (is_answer && quiescing() != nullptr && message.from.id != 0) quiescing()->repliers.emplace(message.from);
 
-  if (message.kind < Kind::notice || lifecycle_.is_starting()) {
+  if (message.kind < Kind::notice || holds_all) {
     const HoldRule* rule = hold();
     const bool may_pass = rule != nullptr ? rule->lets_through(message) : held_messages() == nullptr;
     if (!may_pass || !can_take_request()) {
@@ -169,6 +178,8 @@ bool Service::deliver_held() {
 // Delivery
 
 [[gnu::always_inline]] inline void Service::dispatch(const molt_message& message, OwedReply::To owed) {
+  if (instance_.is_isolated() && held_effects() == nullptr) [[unlikely]]
+    return recovery()->dispatch(molt_message(message), owed);
   owed_ = owed;
   if (!lifecycle_.killed() && lifecycle_.phase() < Phase::ending) [[likely]]
     instance_.dispatch(message);
@@ -177,6 +188,8 @@ bool Service::deliver_held() {
   if (instance_.suspended_handlers() >= max_in_flight_) [[unlikely]]
     needs_housekeeping_ = true;
 }
+
+void Service::dispatch_slowly(const molt_message& message, OwedReply::To owed) { dispatch(message, owed); }
 
 [[gnu::always_inline]] inline void Service::deliver(const Envelope& message) {
   mailbox_.count_handled(message);
@@ -254,6 +267,7 @@ void Service::expire(const PendingCalls::Wait& wait) {
     case Purpose::stop_deadline: return abort("it did not stop in time: " + describe_wait());
     case Purpose::hold_deadline: return end_hold();
     case Purpose::cycle_check: return break_relaunch_cycles();
+    case Purpose::restart: return;  // the turn's housekeeping does it
   }
 }
 
@@ -269,6 +283,11 @@ void Service::dispatch_send(std::uint64_t type, molt_address from, std::string_v
     core_->tracer.write(id_, {.type = type, .from = from, .kind = current_->kind, .trace = trace_}, payload);
   stats_.handling.set(type);
   dispatch({MOLT_SEND, type, from, detail::to_abi(payload), {}}, OwedReply::To::nothing);
+}
+
+void Service::when_committed(std::function<void()> then) {
+  if (recovery() != nullptr) return recovery()->when_committed(std::move(then));
+  then();
 }
 
 void Service::when_room(std::size_t size, std::function<void()> go_on) {
@@ -321,21 +340,30 @@ std::uint64_t Service::keep_current() {
   const std::uint64_t kept = owed_replies_.get_or_make().keep(owed);
   if (kept == 0) owed_ = owed.to;
   if (kept != 0 && owed.to == OwedReply::To::call) disown_current();
+  on_rollback([this, kept] { owed_replies()->remove(kept); });
   return kept;
+}
+
+std::vector<std::uint64_t> Service::kept_replies() const {
+  return owed_replies() != nullptr && owed_replies()->has_kept() ? owed_replies()->ids() : std::vector<std::uint64_t>();
 }
 
 void Service::answer_by_default() {
   const OwedReply owed = take_current();
   if (owed.to != OwedReply::To::call) return finish(owed.to, nullptr);
   if (lifecycle_.killed()) return;  // whoever killed it has failed the call
-  core_->router.fail(owed.caller,
-                     lifecycle_.phase() == Phase::ending
-                         ? detail::make_error(MOLT_SERVICE_EXITED, "the service has ended")
-                         : detail::make_error(MOLT_HANDLER_FAILED, "the call was dropped unanswered"),
-                     address());
+  emit([this, caller = owed.caller](const Error& error) { core_->router.fail(caller, error, address()); },
+       lifecycle_.phase() == Phase::ending ? detail::make_error(MOLT_SERVICE_EXITED, "the service has ended")
+                                           : detail::make_error(MOLT_HANDLER_FAILED, "the call was dropped unanswered"));
 }
 
 void Service::finish(OwedReply::To what, const Error* error) {
+  if (held_effects() != nullptr && (what == OwedReply::To::start || what == OwedReply::To::stop)) [[unlikely]] {
+    hurry_commit();
+    return emit([this, what, failure = error != nullptr ? std::optional(*error) : std::nullopt] {
+      finish(what, failure ? &*failure : nullptr);
+    });
+  }
   switch (what) {
     case OwedReply::To::start: return finish_start(error);
     case OwedReply::To::stop: return abort(error != nullptr ? fmt::format("stop() failed: {}", error->text()) : "");
@@ -375,7 +403,9 @@ Instance::Binding Service::binding() { return {&host_api, this, config()}; }
 
 void Service::start(const Envelope& launch) {
   if (lifecycle_.killed()) return;
-  if (const Result<> made = instance_.init(binding())) {
+  if (instance_.is_isolated()) {
+    make_recovery().start(launch.from);
+  } else if (const Result<> made = instance_.init(binding())) {
     dispatch({MOLT_START, 0, launch.from, {}, {}}, OwedReply::To::start);
   } else {
     finish_start(&made.error());
@@ -490,6 +520,7 @@ void Service::end() {
   // A failed start is for its launcher to report.
   if (!ending.failure.empty() && !lifecycle_.killed() && !own.failure)
     core_->log.write(Level::error, id_, "ended: " + ending.failure);
+  std::vector<Caller> callers = recovery() != nullptr ? recovery()->close() : std::vector<Caller>();
   frozen_ = true;
   lifecycle_.on(Lifecycle::Event::cleaned_up);
   if (const std::unique_ptr<Quiescing> state = quiescing_.take(); state && state->when_quiet) state->when_quiet(false);
@@ -507,9 +538,10 @@ void Service::end() {
 
   if (own.failure && owed_replies() != nullptr) router.fail_all(owed_replies()->take_launchers(), *own.failure, {});
   if (!lifecycle_.killed()) {
-    std::vector<Caller> callers;
     add_owed_callers(callers);
     unread.add_callers(callers);
+  }
+  if (!callers.empty()) {
     const std::string cause =
         ending.failure.empty() ? "the service has stopped" : "the service has ended: " + ending.failure;
     router.fail_all(callers, detail::make_error(MOLT_SERVICE_EXITED, cause), address());
@@ -588,7 +620,18 @@ Result<> Service::run_hook(std::uint32_t kind, std::string_view payload) {
   trace_ = 0;
   dispatch({kind, 0, {}, detail::to_abi(payload), {}}, OwedReply::To::hook);
   std::optional<Error> failure = control_.get() != nullptr ? std::exchange(control().failure, {}) : std::nullopt;
+  if (std::optional<Loss> loss = instance_.loss()) return loss->error;
+  // During a move it is the other instance that is down.
+  if (is_down() && held_effects() == nullptr) return recovery()->cause();
   return failure ? Result<>(std::move(*failure)) : Result<>();
+}
+
+Result<Image> Service::save(std::uint32_t version) {
+  if (is_down()) return recovery()->last_image(version);
+  Result<Image> image = save(instance_, version);
+  if (image || recovery() == nullptr) return image;
+  recovery()->check_for_loss();
+  return is_down() ? recovery()->last_image(version) : image;
 }
 
 Result<Image> Service::save(const Instance& instance, std::uint32_t version) {
@@ -623,6 +666,19 @@ std::vector<std::uint64_t> Service::release(Instance& instance) {
   return dropped;
 }
 
+Result<std::vector<std::uint64_t>> Service::replies_in(const Image& image,
+                                                       const std::shared_ptr<Generation>& generation) {
+  Instance scratch{Lease(generation)};
+  const Result<> restored = restore(scratch, image);
+  std::vector<std::uint64_t> replies = release(scratch);
+  if (!restored) return restored.error();
+  return replies;
+}
+
+Recovery& Service::make_recovery() {
+  return control().recovery.get_or_make([&] { return std::make_unique<Recovery>(*this); });
+}
+
 void Service::retire(Instance instance, std::function<void(Instance&)> release_it) {
   if (!is_retired_pinned()) return release_it(instance);
   control().retired.emplace_back(std::move(instance), std::move(release_it));
@@ -632,9 +688,11 @@ void Service::retire(Instance instance, std::function<void(Instance&)> release_i
 Snapshot Service::snapshot() const {
   const std::uint32_t calls = pending_calls() != nullptr ? pending_calls()->answers() : 0;
   const Timers* timers = timers_.get();
+  const HeldEffects* held = held_effects();
   return {.id = id_,
           .generation = generation().shared(),
-          .moving = held_effects() != nullptr,
+          .moving = held != nullptr && (recovery() == nullptr || !recovery()->holds(held)),
+          .isolated = instance_.is_isolated(),
           .born = born_,
           .phase = lifecycle_.phase(),
           .rank = rank_,
@@ -643,6 +701,7 @@ Snapshot Service::snapshot() const {
           .messages = mailbox_.handled(),
           .refused = mailbox_.refused(),
           .errors = stats_.errors.get(),
+          .crashes = recovery() != nullptr ? recovery()->crashes() : 0,
           .calls = calls,
           .timers = timers != nullptr ? timers->size() : 0,
           .busy = stats_.busy(),

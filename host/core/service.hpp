@@ -4,6 +4,7 @@
 
 #include "base/lazy.hpp"
 #include "core/launch.hpp"
+#include "core/recovery.hpp"
 #include "core/service/blocked_sends.hpp"
 #include "core/service/held_effects.hpp"
 #include "core/service/held_messages.hpp"
@@ -30,6 +31,7 @@ struct Snapshot {
   std::shared_ptr<Generation> generation;
   /// It is in the middle of a move, and may yet go back to another generation.
   bool moving = false;
+  bool isolated = false;
   std::uint64_t born = 0;
   Phase phase = Phase::starting;
   Rank rank = Rank::launched;
@@ -38,6 +40,7 @@ struct Snapshot {
   std::uint64_t messages = 0;
   std::uint64_t refused = 0;
   std::uint64_t errors = 0;
+  std::uint64_t crashes = 0;
   std::uint64_t calls = 0;
   std::uint64_t timers = 0;
   Nanos busy = 0;
@@ -64,6 +67,8 @@ class alignas(64) Service final : public Runnable, public molt_context {
     std::shared_ptr<const Policy> policy;
     std::string config;
     Lazy<HeldMessages> held;
+    /// From the first time that the service is isolated.
+    Lazy<Recovery> recovery;
     BlockedSends blocked_sends;
     /// What stop() has sent without regard to the receivers' limits.
     Backlog sent_while_stopping;
@@ -133,6 +138,13 @@ class alignas(64) Service final : public Runnable, public molt_context {
       held->on_rollback(std::forward<Undo>(undo));
   }
 
+  /// For an effect that changes which messages the service is to get: a commit that holds it takes no more of them.
+  void hurry_commit() const noexcept {
+    if (HeldEffects* held = held_effects()) held->hurry();
+  }
+  /// For what an extension does after a dispatch, and must not do before that dispatch's effects have left.
+  void when_committed(std::function<void()> then);
+
   // Waits and owed replies
 
   /// Begins a wait, which Router::reply or Router::fail can end from any thread. Null if none can be begun.
@@ -153,6 +165,7 @@ class alignas(64) Service final : public Runnable, public molt_context {
   /// Moves the current answer to owed_replies(), and returns its id; or 0.
   std::uint64_t keep_current();
   [[nodiscard]] OwedReplies* owed_replies() const noexcept { return owed_replies_.get(); }
+  [[nodiscard]] std::vector<std::uint64_t> kept_replies() const;
   /// Takes the outcome of start(), stop() or a hook. `error` is null for success.
   void finish(OwedReply::To what, const Error* error);
 
@@ -196,14 +209,25 @@ class alignas(64) Service final : public Runnable, public molt_context {
 
   /// Dispatches MOLT_SUSPEND, MOLT_RESUME or MOLT_CONFIGURE.
   Result<> run_hook(std::uint32_t kind, std::string_view payload = {});
-  Result<Image> save(std::uint32_t version) { return save(instance_, version); }
+  /// While the service is down, this is its last commit.
+  Result<Image> save(std::uint32_t version);
   Result<Image> save(const Instance& instance, std::uint32_t version);
   Result<> restore(Instance& blank, const Image& image);
   void swap_instance(Instance& other);
   /// Returns the kept replies that the instance let go of, sorted. They are still owed.
   std::vector<std::uint64_t> release(Instance& instance);
+  /// The kept replies that an image holds, sorted. They are those that an instance restored from it lets go of.
+  Result<std::vector<std::uint64_t>> replies_in(const Image& image, const std::shared_ptr<Generation>& generation);
   /// Passes the instance to `release_it` once no signal or offloaded job can be using it.
   void retire(Instance instance, std::function<void(Instance&)> release_it);
+
+  /// Null if it has never been isolated.
+  [[nodiscard]] Recovery* recovery() const noexcept {
+    return control_.get() != nullptr ? control_.get()->recovery.get() : nullptr;
+  }
+  Recovery& make_recovery();
+  /// It has lost its instance, and has no new one yet.
+  [[nodiscard]] bool is_down() const noexcept { return recovery() != nullptr && recovery()->is_down(); }
 
   // Any thread, within Mailbox::visit
 
@@ -217,6 +241,9 @@ class alignas(64) Service final : public Runnable, public molt_context {
   void unpin(Pin pin);
 
  private:
+  /// It stands between the service and an isolated instance, and so does in its place what the turn would.
+  friend class Recovery;
+
   /// Does what a turn has to do besides taking the next message. True if that was a message's worth of work.
   bool do_housekeeping();
   void serve_control(Control& control);
@@ -236,6 +263,8 @@ class alignas(64) Service final : public Runnable, public molt_context {
   void deliver_other(const Envelope& message);
   void expire(const PendingCalls::Wait& wait);
   void dispatch(const molt_message& message, OwedReply::To owed);
+  /// The same, not inlined.
+  void dispatch_slowly(const molt_message& message, OwedReply::To owed);
   void answer_by_default();
 
   void start(const Envelope& launch);
@@ -250,8 +279,8 @@ class alignas(64) Service final : public Runnable, public molt_context {
   // The order of these keeps the mailbox's senders on a cache line of their own, and what each message needs on few.
   [[no_unique_address]] Instance instance_;
   Rank rank_ = Rank::launched;
-  bool uses_extensions_ = false;
-  bool uses_series_ = false;
+  bool uses_extensions_ : 1 = false;
+  bool uses_series_ : 1 = false;
   std::uint32_t max_in_flight_ = 0;
   alignas(64) Mailbox mailbox_;
   const Envelope* current_ = nullptr;

@@ -30,15 +30,18 @@ std::string explain_conflict(const BuildFile& candidate, const BuildFiles& other
   std::string text = fmt::format("{} loads by itself, but not beside the node's builds of {}: {}", candidate.name,
                                  fmt::join(modules, ", "), explain_link_error(error));
   if (error.find("static TLS") != std::string::npos) return text;
+  const std::string last_resorts =
+      "restart the node, or set `isolate = true` under [[module]], so that no two generations share a process";
   if (uses("libprotobuf.so")) {
     return text +
            ". protobuf registers each .proto file once for the whole process: generate it with `option optimize_for = "
-           "LITE_RUNTIME;` and link protobuf-lite, or put the generated code in a shared library of its own, or "
-           "restart the node";
+           "LITE_RUNTIME;` and link protobuf-lite, or put the generated code in a shared library of its own, or " +
+           last_resorts;
   }
   return text +
          ". A shared library has one registry for all generations: register in start() or resume() and replace what "
-         "is there, or link the library statically, or restart the node";
+         "is there, or link the library statically, or " +
+         last_resorts;
 }
 
 }  // namespace
@@ -86,6 +89,7 @@ BuildFile::BuildFile(std::filesystem::path file, std::string_view bytes)
   name = report.name;
   saves = report.saves;
   restores = report.restores;
+  takes_signals = report.takes_signals;
   build_id = facts.build_id.empty() ? fmt::format("{:016x}", std::hash<std::string_view>()(bytes)) : facts.build_id;
   libraries = std::move(report.libraries);
   try {
@@ -114,6 +118,15 @@ void BuildFile::check_name(std::string_view expected) const {
   if (name == expected) return;
   throw std::runtime_error(
       fmt::format("it calls itself '{0}', not '{1}'; rename the file to {0}.so, or the module", name, expected));
+}
+
+std::string BuildFile::why_not_isolable() const {
+  if (!saves || !restores) return fmt::format("{} cannot be isolated, since it has no save or restore", name);
+  if (!schema.other_members) return {};
+  return fmt::format(
+      "{} cannot be isolated, since it has data members besides config, state and transient, which a crash would "
+      "reset; put those in state or transient",
+      name);
 }
 
 std::filesystem::path BuildFile::reachable_path() const {

@@ -26,6 +26,8 @@ class BuildFile {
 
   /// Throws unless the file calls itself by this name.
   void check_name(std::string_view expected) const;
+  /// Why its services could not go on from a commit, or nothing.
+  [[nodiscard]] std::string why_not_isolable() const;
   /// Its own path, unless that has gone.
   [[nodiscard]] std::filesystem::path reachable_path() const;
 
@@ -38,6 +40,7 @@ class BuildFile {
   /// Whether its descriptor has those functions.
   bool saves = false;
   bool restores = false;
+  bool takes_signals = false;
   /// The paths of the shared libraries that it brings with it.
   std::vector<std::string> libraries;
   Reach reach;

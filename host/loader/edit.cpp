@@ -11,9 +11,10 @@ namespace fs = std::filesystem;
 namespace {
 
 struct MappedBuild final : Build {
-  explicit MappedBuild(const std::shared_ptr<const BuildFile>& from) : mapping(from) {}
+  /// Nothing for as long as the build has only run isolated.
+  std::optional<Mapping> mapping;
 
-  Mapping mapping;
+  void map() { code = mapping.emplace(file).descriptor(); }
 };
 
 Error cannot_load(const std::string& what, const std::exception& error) {
@@ -26,7 +27,9 @@ Loader::Edit::Edit(Loader& loader, std::string_view module)
     : loader_(loader),
       module_(loader.entry(module)),
       lock_(module_.editing),
-      history_(loader.copies_.parent_path(), module_.name) {}
+      history_(loader.copies_.parent_path(), module_.name) {
+  settle_trial();
+}
 
 std::vector<std::shared_ptr<Build>> Loader::Edit::live() const {
   std::vector<std::shared_ptr<Build>> builds;
@@ -80,7 +83,7 @@ Candidate Loader::Edit::stage(const fs::path& path, bool is_private) try {
     file = BuildFile::copy(loader_.copies_ / fmt::format("{}.{}.so", module_.name, module_.last_number + 1), bytes);
   }
   file->check_name(module_.name);
-  check_libraries(*file);
+  if (!is_isolated()) check_libraries(*file);
   return candidate_for(std::move(file));
 } catch (const std::exception& error) {
   throw cannot_load(path, error);
@@ -89,23 +92,44 @@ Candidate Loader::Edit::stage(const fs::path& path, bool is_private) try {
 /// Only a build that is newer than the current one may become it, so that numbers tell the order.
 Candidate Loader::Edit::candidate_for(std::shared_ptr<const BuildFile> file) const {
   for (const std::shared_ptr<Build>& known : live()) {
-    if (known->file == file && (!module_.current || known->number >= module_.current->number))
+    if (known->file == file && (!module_.current || known->number >= module_.current->number) &&
+        !known->has_failed_trial())
       return {std::move(file), known->number, known};
   }
   return {std::move(file), module_.last_number + 1, nullptr};
 }
 
-void Loader::Edit::load(Candidate& candidate) try {
-  if (candidate.build) return;
+void Loader::Edit::load(Candidate& candidate, bool isolated) try {
   const std::shared_ptr<const BuildFile>& file = candidate.file;
-  const auto build = std::make_shared<MappedBuild>(file);
-  build->code = build->mapping.descriptor();
+  if (const std::string why = isolated ? file->why_not_isolable() : ""; !why.empty()) throw std::runtime_error(why);
+  if (!candidate.build) candidate.build = add_generation(candidate, isolated);
+  auto& build = static_cast<MappedBuild&>(*candidate.build);
+  if (!isolated && !build.mapping) build.map();
+  build.is_isolated.store(isolated, std::memory_order_release);  // to an Instance, which then reads `code`
+  if (isolated || !build.mapping) return;
+  build.isolation->let_go();
+
+  const std::lock_guard guard(loader_.mutex_);
+  std::erase_if(module_.records, [&](const Record& record) { return record.build.expired() && record.kept == file; });
+  record_of(build).kept = file->reach.why_kept.empty() ? nullptr : file;
+  record_of(build).library = build.mapping->library();
+} catch (const std::exception& error) {
+  throw cannot_load(module_.name + ".so", error);
+}
+
+std::shared_ptr<Build> Loader::Edit::add_generation(const Candidate& candidate, bool isolated) {
+  const std::shared_ptr<const BuildFile>& file = candidate.file;
+  auto build = std::make_shared<MappedBuild>();
   build->module = module_.name;
   build->number = candidate.number;
   build->build_id = file->build_id;
+  build->state_version = file->schema.state_version;
   build->file = file;
+  if (!isolated) build->map();  // first, so that one which does not load takes no number
+  build->isolation = loader_.make_isolation_(*build);
   for (const auto& [name, message] : file->schema.messages) {
     build->message_names[detail::hash_name(name)] = name;
+    if (message.is_const) build->const_messages.insert(detail::hash_name(name));
     loader_.message_names_.learn(name);
   }
   if (const auto& sends = file->schema.sends) {
@@ -113,16 +137,11 @@ void Loader::Edit::load(Candidate& candidate) try {
   }
 
   const std::lock_guard guard(loader_.mutex_);
-  std::erase_if(module_.records,
-                [&](const Record& record) { return record.build.expired() && (!record.kept || record.kept == file); });
-  module_.records.push_back({.info = {build->module, build->number, build->build_id, std::chrono::system_clock::now()},
-                             .build = build,
-                             .kept = file->reach.why_kept.empty() ? nullptr : file,
-                             .library = build->mapping.library()});
+  std::erase_if(module_.records, [&](const Record& record) { return record.build.expired() && !record.kept; });
+  module_.records.push_back(
+      {.info = {build->module, build->number, build->build_id, std::chrono::system_clock::now()}, .build = build});
   module_.last_number = build->number;
-  candidate.build = build;
-} catch (const std::exception& error) {
-  throw cannot_load(module_.name + ".so", error);
+  return build;
 }
 
 void Loader::Edit::start() {
@@ -132,7 +151,7 @@ void Loader::Edit::start() {
   try {
     if (fallback && !fallback->file.empty()) {
       candidate = stage(fallback->file, true);
-      load(candidate);
+      load(candidate, is_isolated());
       candidate.build->is_fallback = true;
     }
   } catch (const Error& error) {
@@ -141,7 +160,7 @@ void Loader::Edit::start() {
   }
   if (!candidate.build) {
     candidate = stage(path, false);
-    load(candidate);
+    load(candidate, is_isolated());
   }
   if (fallback) {
     std::unique_lock lock(loader_.mutex_);
@@ -157,15 +176,15 @@ void Loader::Edit::start() {
 
 bool Loader::Edit::reload() {
   Candidate candidate = stage();
-  load(candidate);
-  if (candidate.build == module_.current) return false;
+  if (candidate.build && candidate.build == module_.current) return false;
+  load(candidate, is_isolated() || (candidate.build && candidate.build->trial()));
   publish(candidate.build, false);
   return true;
 }
 
 /// A build that no service has started on is no more than a guess, and one that has failed is less.
 std::shared_ptr<const BuildFile> Loader::Edit::last_that_ran() const {
-  if (!module_.current || module_.failed) return module_.previous;
+  if (!module_.current || module_.failed || module_.before_trial) return module_.previous;
   const bool has_run = module_.current->has_run || module_.left_behind != 0;
   return has_run || !module_.previous ? module_.current->file : module_.previous;
 }
@@ -178,10 +197,11 @@ void Loader::Edit::publish(const std::shared_ptr<Build>& build, bool as_rollback
   before_publishing_ = module_;
   const std::shared_ptr<Build> replaced = module_.current;
   const std::uint64_t hash = build->file->hash;
+  const bool is_on_trial = build->trial() != nullptr;
   if (replaced == build) {
     if (as_rollback) {
       module_.fell_short = false;
-    } else if (std::exchange(module_.failed, false) || history_.exists()) {
+    } else if ((std::exchange(module_.failed, false) || history_.exists()) && !is_on_trial) {
       remember([&] { history_.acquit(hash); });
     }
     return;
@@ -195,20 +215,46 @@ void Loader::Edit::publish(const std::shared_ptr<Build>& build, bool as_rollback
     history_.set_sat_out(hash, false);
     history_.acquit(hash);
     if (goes_back) history_.keep(*build->file);
+    if (!goes_back && is_on_trial) history_.reject(hash, History::Verdict::trial);
   });
   if (!goes_back) on_crash(*build, history_.path_of(hash, History::Verdict::crashed));
   const std::shared_ptr<const BuildFile> good = last_that_ran();
+  std::shared_ptr<const Lineage> before_trial = is_on_trial ? module_.before_trial : nullptr;
+  if (is_on_trial && !before_trial) before_trial = std::make_shared<Lineage>(before_publishing_);
   set_lineage({.current = build,
                .previous = good != build->file ? good : nullptr,
                .left_behind = as_rollback && replaced ? replaced->number : 0,
-               .rolled_back = goes_back});
+               .rolled_back = goes_back,
+               .before_trial = std::move(before_trial)});
 }
 
 void Loader::Edit::withdraw() {
-  if (!before_publishing_.current || before_publishing_.current == module_.current) return;
-  set_lineage(before_publishing_);
-  if (!module_.failed) remember([&] { history_.acquit(module_.current->file->hash); });
+  if (before_publishing_.current && before_publishing_.current != module_.current) go_back_to(before_publishing_);
+}
+
+void Loader::Edit::go_back_to(Lineage lineage) {
+  set_lineage(std::move(lineage));
+  if (!module_.failed && !module_.before_trial) remember([&] { history_.acquit(module_.current->file->hash); });
   keep_last_that_ran();
+}
+
+void Loader::Edit::settle_trial() {
+  const std::shared_ptr<Build> tried = module_.current;
+  const std::shared_ptr<Trial> trial = module_.before_trial ? tried->trial() : nullptr;
+  const std::optional<std::string> failure = trial ? trial->failure() : std::nullopt;
+  if (!failure) return;
+  go_back_to(*module_.before_trial);
+  note_fell_short();
+  const std::lock_guard guard(loader_.mutex_);
+  record_of(*module_.current).info.note =
+      fmt::format("generation {} (build {:.12}) failed its trial: {}", tried->number, tried->build_id, *failure);
+}
+
+void Loader::Edit::pass_trial(const Build& build) {
+  if (module_.current.get() != &build) return;
+  module_.before_trial = nullptr;
+  if (!module_.failed) remember([&] { history_.acquit(build.file->hash); });
+  note_good();
 }
 
 /// Without a History no build has a verdict, and so none needs a good one in its place.

@@ -16,6 +16,7 @@ class Loader::Edit {
     sat_out,      ///< an upgrade before the latest release, which left this module as it was
   };
 
+  /// It begins with settle_trial().
   Edit(Loader& loader, std::string_view module);
 
   /// Null if the module has never been loaded.
@@ -28,8 +29,10 @@ class Loader::Edit {
   [[nodiscard]] Candidate stage_current() const {
     return {module_.current->file, module_.current->number, module_.current};
   }
-  /// Sets its `build`.
-  void load(Candidate& candidate);
+  /// Sets its `build`, and where that runs new instances: in a process of its own, or in the node.
+  void load(Candidate& candidate, bool isolated);
+  /// Whether the node's file has the module isolated.
+  [[nodiscard]] bool is_isolated() const { return loader_.options_of(module_.name).isolate; }
 
   /// For a module that is not loaded: makes the folder's file current, or the last good build if that one is bad.
   void start();
@@ -40,6 +43,11 @@ class Loader::Edit {
   void publish(const std::shared_ptr<Build>& build, bool as_rollback);
   /// Undoes that.
   void withdraw();
+
+  /// If the current build has failed its trial, goes back to what was before.
+  void settle_trial();
+  /// That build has lasted, or has been promoted.
+  void pass_trial(const Build& build);
 
   /// The current build has not failed, in its moves or until the node's end. If it has run, it is the last good one.
   void note_good();
@@ -62,6 +70,8 @@ class Loader::Edit {
   [[nodiscard]] Candidate candidate_for(std::shared_ptr<const BuildFile> file) const;
   [[nodiscard]] std::vector<std::shared_ptr<Build>> live() const;
   [[nodiscard]] std::shared_ptr<const BuildFile> last_that_ran() const;
+  std::shared_ptr<Build> add_generation(const Candidate& candidate, bool isolated);
+  void go_back_to(Lineage lineage);
   void set_lineage(Lineage lineage);
   Record& record_of(const Build& build);
   /// Has that file created if the build crashes the node.

@@ -18,11 +18,12 @@ struct Wording {
 };
 
 /// In the order of History::Verdict.
-constexpr std::array<Wording, 5> wordings{{{"rolled-back", "was rolled back"},
+constexpr std::array<Wording, 6> wordings{{{"rolled-back", "was rolled back"},
                                            {"canary", "never got past a canary"},
                                            {"crashed", "crashed the node"},
                                            {"failed", "failed to take over its services"},
-                                           {"orphaned", "needs another build of its release, which has failed"}}};
+                                           {"orphaned", "needs another build of its release, which has failed"},
+{"trial", "never got past a trial"}}};
 constexpr std::size_t builds_kept = 2;
 constexpr std::size_t verdicts_kept = 1000;
 
@@ -54,7 +55,7 @@ fs::path History::path_of(std::uint64_t hash, Verdict verdict) const {
 
 std::optional<History::Verdict> History::verdict_on(std::uint64_t hash) const {
   for (const Verdict verdict :
-       {Verdict::crashed, Verdict::rolled_back, Verdict::failed, Verdict::orphaned, Verdict::canary}) {
+       {Verdict::crashed, Verdict::rolled_back, Verdict::failed, Verdict::orphaned, Verdict::trial, Verdict::canary}) {
     if (std::error_code missing; fs::exists(path_of(hash, verdict), missing)) return verdict;
   }
   return std::nullopt;

@@ -16,7 +16,7 @@ namespace molt::host {
 
 class History {
  public:
-  enum class Verdict : std::uint8_t { rolled_back, canary, crashed, failed, orphaned };
+  enum class Verdict : std::uint8_t { rolled_back, canary, crashed, failed, orphaned, trial };
 
   /// What to run in place of a build that has a verdict.
   struct Fallback {

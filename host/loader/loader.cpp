@@ -52,6 +52,29 @@ Lease Loader::current(std::string_view module) {
   return found != modules_.end() && found->second.current ? Lease(found->second.current) : Lease();
 }
 
+void Loader::set_options(OptionsByModule options) {
+  const std::lock_guard guard(mutex_);
+  options_ = std::move(options);
+}
+
+ModuleOptions Loader::options_of(std::string_view module) const {
+  const std::lock_guard guard(mutex_);
+  const auto found = options_.find(module);
+  return found != options_.end() ? found->second : ModuleOptions();
+}
+
+void Loader::count_crash(std::string_view module) {
+  const std::lock_guard guard(mutex_);
+  ++modules_.find(module)->second.crashes;
+}
+
+std::uint64_t Loader::crashes() const {
+  std::uint64_t all = 0;
+  const std::lock_guard guard(mutex_);
+  for (const auto& [name, module] : modules_) all += module.crashes;
+  return all;
+}
+
 void Loader::open_log() {
   std::vector<std::string> notes;
   std::unique_lock lock(mutex_);
@@ -92,7 +115,7 @@ std::vector<GenerationInfo> Loader::generations() {
     const std::lock_guard guard(mutex_);
     for (const auto& [name, module] : modules_) {
       for (const Record& record : module.records)
-        records.emplace_back(record, module.current ? module.current->number : 0);
+        records.emplace_back(record, module.current ? module.current->number : 0).first.info.crashes = module.crashes;
     }
   }
   std::vector<GenerationInfo> all;
@@ -101,6 +124,9 @@ std::vector<GenerationInfo> Loader::generations() {
       record.info.services = build->services;
       record.info.status =
           build->number == current_number ? "current" : (build->number < current_number ? "old" : "canary");
+      record.info.is_isolated = build->is_isolated;
+      record.info.pid = build->isolation->pid();
+      if (const auto trial = build->trial(); trial && !trial->failure()) record.info.trial_ends_at = trial->ends_at();
     } else if (record.kept) {
       record.info.status = "retained";
       record.info.note = record.kept->reach.why_kept;
@@ -150,7 +176,8 @@ void Loader::blame(std::span<void* const> stack, const Generation* running) cons
     return found;
   };
   for (void* const frame : stack) {
-    if (convict([library = library_at(frame)](const Record& record) { return record.library == library; })) return;
+    const void* library = library_at(frame);
+    if (library != nullptr && convict([&](const Record& record) { return record.library == library; })) return;
   }
   if (running == nullptr) return;
   convict([&](const Record& record) {

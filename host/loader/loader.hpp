@@ -26,6 +26,17 @@ struct Build : Generation {
   bool is_fallback = false;
 };
 
+/// What the node's file says of a module.
+struct ModuleOptions {
+  bool isolate = false;
+  /// 0 for none.
+  Nanos trial = 0;
+  Nanos hang_after = nanos(std::chrono::seconds(10));
+
+  friend bool operator==(const ModuleOptions&, const ModuleOptions&) = default;
+};
+using OptionsByModule = std::map<std::string, ModuleOptions, std::less<>>;
+
 /// A build that a probe has found sound, and that the node need not have loaded.
 struct Candidate {
   std::shared_ptr<const BuildFile> file;
@@ -46,6 +57,13 @@ struct GenerationInfo {
   std::string status;
   /// Why it is retained, or why it runs in place of the folder's file.
   std::string note;
+  bool is_isolated = false;
+  /// Of its own process, or 0.
+  int pid = 0;
+  /// When its trial ends, if it is on one.
+  std::optional<Nanos> trial_ends_at;
+  /// Of all the module's generations.
+  std::uint64_t crashes = 0;
 };
 
 /// A node's modules and their generations. Thread-safe. Whatever fails throws molt::Error and changes nothing.
@@ -67,6 +85,16 @@ class Loader final : public ModuleSource {
   void load_then(std::string module, std::function<void(const Result<>&)> done) override;
   /// Finishes the loads that launches are waiting for, and takes no more.
   void stop() { background_->stop(); }
+
+  using MakeIsolation = std::function<std::shared_ptr<Isolation>(const Build&)>;
+  /// Before anything is loaded.
+  void set_isolator(MakeIsolation make) { make_isolation_ = std::move(make); }
+  /// A generation that is loaded already stays where it runs, until an upgrade of its module.
+  void set_options(OptionsByModule options);
+  [[nodiscard]] ModuleOptions options_of(std::string_view module) const;
+  void count_crash(std::string_view module);
+  /// Of all the isolated generations so far.
+  [[nodiscard]] std::uint64_t crashes() const;
 
   /// Once the logger runs: logs which builds run in place of the folders' files, now and from now on.
   void open_log();
@@ -111,6 +139,8 @@ class Loader final : public ModuleSource {
     bool sat_out = false;
     /// The release that brought the current one has left services, and so may be run again.
     bool unfinished = false;
+    /// Only while the current one is on trial: what to go back to.
+    std::shared_ptr<const Lineage> before_trial;
   };
 
   struct Module : Lineage {
@@ -119,6 +149,8 @@ class Loader final : public ModuleSource {
     std::mutex editing;
     std::vector<Record> records;
     std::uint32_t last_number = 0;
+    /// Under the loader's mutex.
+    std::uint64_t crashes = 0;
   };
 
   Module& entry(std::string_view module);
@@ -130,6 +162,8 @@ class Loader final : public ModuleSource {
   const std::filesystem::path copies_;
   mutable std::mutex mutex_;
   std::map<std::string, Module, std::less<>> modules_;
+  OptionsByModule options_;
+  MakeIsolation make_isolation_;
   bool is_log_open_ = false;
   const std::unique_ptr<Executor> background_;
 };

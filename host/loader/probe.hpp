@@ -26,8 +26,9 @@ struct ProbeReport {
   std::vector<std::string> libraries;
   bool saves = false;
   bool restores = false;
+  bool takes_signals = false;
 };
-MOLT_STRUCT(ProbeReport, error, name, schema, libraries, saves, restores)
+MOLT_STRUCT(ProbeReport, error, name, schema, libraries, saves, restores, takes_signals)
 
 /// A request or an answer, after its size.
 inline std::string framed(std::string_view bytes) {

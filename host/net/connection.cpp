@@ -67,14 +67,20 @@ void Connection::deliver(Service& service, const Envelope& notification) {
       },
       event.message);
   if (const auto* closed = std::get_if<NetClosed>(&event.message)) {
-    const bool stays = closed->reason == "peer_closed" && options().half_open;
-    release(service.id(), closed->reason, !stays && service.instance().suspended_handlers() == 0);
-    if (stays || service.instance().suspended_handlers() == 0) return;
-    post([this] {
-      linger_until_ = time_after(options().close_timeout);
-      check_deadlines();
-    });
+    service.when_committed(
+        [self = shared_from_this(), &service, reason = closed->reason] { self->release_after_close(service, reason); });
   }
+}
+
+void Connection::release_after_close(const Service& owner, const std::string& reason) {
+  const bool stays = reason == "peer_closed" && options().half_open;
+  const bool may_yet_reply = owner.instance().suspended_handlers() != 0;
+  release(owner.id(), reason, !stays && !may_yet_reply);
+  if (stays || !may_yet_reply) return;
+  post([this] {
+    linger_until_ = time_after(options().close_timeout);
+    check_deadlines();
+  });
 }
 
 void Connection::release(ServiceId owner, const std::string& reason, bool close_now) {

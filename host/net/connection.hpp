@@ -63,7 +63,7 @@ class Connection final : public Socket, private TransportUser, public std::enabl
   // Any thread
 
   bool write(SharedFrame& frame);
-  [[nodiscard]] bool takes_frames() const { return !outbox_.status().sealed; }
+  [[nodiscard]] bool would_take(SharedFrame& frame) const { return outbox_.would_take(frame); }
   void close(std::string_view reason) override;
   void owner_ended(ServiceId owner) override;
   [[nodiscard]] Report report() const override;
@@ -90,6 +90,8 @@ class Connection final : public Socket, private TransportUser, public std::enabl
   [[nodiscard]] NetOpened opened() const;
   /// Runs `change` on the socket thread, and then advance().
   void post(std::function<void()> change);
+  /// The owner has handled NetClosed.
+  void release_after_close(const Service& owner, const std::string& reason);
   void release(ServiceId owner, const std::string& reason, bool close_now);
 
   // The socket thread

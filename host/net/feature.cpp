@@ -143,9 +143,10 @@ class Net final : public Feature, public Extension {
     if (service.held_effects() == nullptr) [[likely]]
       return write_now(reactor, {ids, count}, {detail::view(data), text, detail::view(peer)});
     std::vector<SocketId> open(ids, ids + count);
+    SharedFrame frame{detail::view(data), text, detail::view(peer)};
     std::erase_if(open, [&](SocketId id) {
       const auto connection = find(reactor, id);
-      return !connection || connection->close_is_held || !connection->takes_frames();
+      return !connection || connection->close_is_held || !connection->would_take(frame);
     });
     service.emit([&reactor, open, data = owned(data), text, peer = owned(peer)] {
       write_now(reactor, open, {data, text, peer});
@@ -160,6 +161,7 @@ class Net final : public Feature, public Extension {
     if (service.held_effects() != nullptr) socket->close_is_held = true;
     service.emit([socket, reason = owned(reason)] { socket->close(reason); });
     service.on_rollback([socket] { socket->close_is_held = false; });
+    service.hurry_commit();
   }
 
   /// Null unless the service may pause it or hand it over.
@@ -173,6 +175,7 @@ class Net final : public Feature, public Extension {
     const auto connection = find_own(service, id);
     if (!connection) return MOLT_REFUSED;
     service.emit([connection, owner = service.id(), paused] { connection->set_paused(owner, paused != 0); });
+    service.hurry_commit();
     return MOLT_OK;
   }
 
@@ -190,6 +193,7 @@ class Net final : public Feature, public Extension {
     service.emit([connection, from = service.id(), to_id = heir->id] {
       if (connection->hand_over(from, to_id) == MOLT_NO_SERVICE) connection->close("owner_exited");
     });
+    service.hurry_commit();
     return MOLT_OK;
   }
 

@@ -4,14 +4,20 @@
 
 namespace molt::host::net {
 
-Outbox::Put Outbox::put(SharedFrame& frame) {
+std::optional<Wrapping> Outbox::wrapping_of(SharedFrame& frame) const {
   const Transport::Unit unit = transport_.unit();
+  if (unit != Transport::Unit::datagrams && !frame.peer.empty()) return std::nullopt;
   if (frame.text && unit == Transport::Unit::messages) {
     // Any client would hang up on it.
     if (!frame.is_utf8.has_value()) frame.is_utf8 = is_utf8(frame.data);
-    if (frame.is_utf8 == false) return Put::refused;
+    if (frame.is_utf8 == false) return std::nullopt;
   }
-  std::optional<Wrapping> wrapping = wrap(options_, frame.data);
+  return wrap(options_, frame.data);
+}
+
+Outbox::Put Outbox::put(SharedFrame& frame) {
+  const Transport::Unit unit = transport_.unit();
+  std::optional<Wrapping> wrapping = wrapping_of(frame);
   if (!wrapping) return Put::refused;
 
   const std::lock_guard guard(mutex_);
@@ -21,7 +27,6 @@ Outbox::Put Outbox::put(SharedFrame& frame) {
     sent_ += frame.data.size();
     return Put::taken;
   }
-  if (!frame.peer.empty()) return Put::refused;
   const std::size_t size = wrapping->header.size() + frame.data.size() + wrapping->trailer.size();
   const std::size_t sent = busy_ ? 0 : transport_.send_now({wrapping->header, frame.data, wrapping->trailer});
   sent_ += sent;

@@ -36,6 +36,8 @@ class Outbox {
 
   /// An overflow seals it.
   Put put(SharedFrame& frame);
+  /// What put() would say just now, but for an overflow and what only the kernel knows.
+  [[nodiscard]] bool would_take(SharedFrame& frame) const { return wrapping_of(frame) && !status().sealed; }
   /// Refuses all further frames.
   void seal();
   [[nodiscard]] Status status() const;
@@ -48,6 +50,8 @@ class Outbox {
   void discard();
 
  private:
+  /// Nothing if the frame does not suit this connection.
+  [[nodiscard]] std::optional<Wrapping> wrapping_of(SharedFrame& frame) const;
   void set_busy(bool busy);
 
   Reactor::Totals& totals_;

@@ -8,6 +8,7 @@
 
 #include <csignal>
 
+#include "base/signals.hpp"
 #include "base/stderr.hpp"
 #include "core/core.hpp"
 #include "loader/loader.hpp"
@@ -19,7 +20,6 @@ namespace {
 
 std::array<char, PATH_MAX> report_path{};
 std::atomic<int> fatal_signal{0};
-constexpr std::array fatal_signals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};
 /// Null when there is no node, or a build has been blamed.
 std::atomic<const Loader*> loader_to_tell{nullptr};
 /// What the process exits with, once its node has stopped.
@@ -36,20 +36,13 @@ void blame_build(const Stack& stack) {
   const Service* service = running_service();
   if (loader == nullptr) return;
   loader->blame(std::span(stack.frames).first(static_cast<std::size_t>(stack.size)),
-                service != nullptr ? service->generation().shared().get() : nullptr);
+                service != nullptr && !service->instance().is_isolated() ? service->generation().shared().get() : nullptr);
 }
 
 Stack own_stack() {
   Stack stack;
   stack.size = backtrace(stack.frames.data(), static_cast<int>(stack.frames.size()));
   return stack;
-}
-
-void take_fatal_signals(void (*handler)(int, siginfo_t*, void*)) {
-  struct sigaction action{};
-  action.sa_sigaction = handler;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
-  for (const int fatal : fatal_signals) sigaction(fatal, &action, nullptr);
 }
 
 [[noreturn]] void end_all_the_same(int /*signal*/) {
@@ -115,7 +108,7 @@ CrashReports::CrashReports(const std::filesystem::path& file, const Loader& load
   loader_to_tell = &loader;
   own_stack();  // the first call loads the unwinder, which a signal handler must not
   prepare_thread_for_crash();
-  take_fatal_signals(report_crash);
+  handle_fatal_signals(report_crash);
   std::atexit([] { blame_build(own_stack()); });  // to a player, a module's exit() is a crash too
 }
 
@@ -123,27 +116,10 @@ CrashReports::~CrashReports() { loader_to_tell = nullptr; }
 
 void keep_exit_status(int status) {
   final_status = status;
-  take_fatal_signals([](int number, siginfo_t* /*info*/, void* /*context*/) { end_all_the_same(number); });
+  handle_fatal_signals([](int number, siginfo_t* /*info*/, void* /*context*/) { end_all_the_same(number); });
   std::signal(SIGALRM, end_all_the_same);
   alarm(3);
   std::fflush(nullptr);
-}
-
-void prepare_thread_for_crash() {
-  struct SignalStack {
-    SignalStack() {
-      const stack_t own{memory.get(), 0, size};
-      sigaltstack(&own, &before);
-    }
-    SignalStack(const SignalStack&) = delete;
-    SignalStack& operator=(const SignalStack&) = delete;
-    ~SignalStack() { sigaltstack(&before, nullptr); }
-
-    std::size_t size = std::size_t{256} * 1024;
-    std::unique_ptr<char[]> memory = std::make_unique_for_overwrite<char[]>(size);
-    stack_t before{};
-  };
-  static thread_local const SignalStack stack;
 }
 
 }  // namespace molt::host

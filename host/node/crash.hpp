@@ -20,7 +20,4 @@ class CrashReports {
 /// are still to run, beside any threads of theirs. If they crash or hang, it exits with this status all the same.
 void keep_exit_status(int status);
 
-/// Gives this thread a stack for the report, since its own may be what has overflowed.
-void prepare_thread_for_crash();
-
 }  // namespace molt::host

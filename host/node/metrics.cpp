@@ -91,9 +91,10 @@ std::string metrics_page(Node& node) {
   Page page;
   add_services(page, core.census, core.names);
   for (const GenerationInfo& each : node.loader().generations()) {
-    if (each.status == "current")
-      page.add("molt_module_generation", "The generation that new services get.", each.number,
-               {{"module", each.module}});
+    if (each.status != "current") continue;
+    const Page::Labels labels{{"module", each.module}};
+    page.add("molt_module_generation", "The generation that new services get.", each.number, labels);
+    page.add("molt_crashes_total", "Crashes of the module's isolated generations.", real(each.crashes), labels);
   }
   for (const molt_status status :
        {MOLT_NO_SERVICE, MOLT_SERVICE_EXITED, MOLT_MAILBOX_FULL, MOLT_TOO_LARGE, MOLT_UNREACHABLE}) {

@@ -59,7 +59,8 @@ bool Monitor::sample(Nanos weight) {
       last = {service ? service->id : 0, turns,        service ? service->messages : 0,
               service ? now : 0,         stall_after_, false};
     } else if (const Nanos duration = now - last.since; duration >= last.warn_after) {
-      stalls_ += std::exchange(last.stalled, true) ? 0 : 1;
+      stalls_ += last.warn_after == stall_after_ ? 1 : 0;
+      last.stalled = !service->isolated;  // or else a substitute is doing the worker's work
       last.warn_after = later(duration, duration);
       warnings.emplace_back([this, &worker, seen = *service, duration] { warn(worker, seen, duration); });
     }
@@ -88,6 +89,7 @@ void Monitor::warn(Scheduler::Worker& worker, const Snapshot& service, Nanos dur
   say(fmt::format("{} is stalled: {} generation {} has been in {} for {}", label, code.module, code.number,
                   service.handling != 0 ? message_names_.of(service.handling) : "a coroutine or a lifecycle function",
                   duration_text(duration)));
+  if (service.isolated) return;  // the worker only waits, and the child's stack comes at hang_after
   // The generation is kept, so that its file is still there to look the addresses up in.
   describer_.submit([say, label, stack = stack_of(worker.thread), kept = service.generation] {
     for (const std::string& line : describe_stack(stack)) say(fmt::format("stack of {}: {}", label, line));

@@ -9,6 +9,7 @@
 #include "cluster/feature.hpp"
 #include "net/feature.hpp"
 #include "node/metrics.hpp"
+#include "node/module_options.hpp"
 #include "node/supervisor.hpp"
 #include "node/watcher.hpp"
 #include "schema/json.hpp"
@@ -70,6 +71,8 @@ Node::Node(NodeFile file)
       run_dir_(settings().node.run_dir, core_->options.node_id),
       loader_(file_.module_folders(), run_dir_.copies(), std::make_unique<ThreadPool>("molt-loader", 2, 1'000'000),
               core_->message_names, core_->log),
+      isolator_({loader_, core_->router, driver_, clock_, core_->log, core_->message_names},
+                std::make_unique<ThreadPool>("molt-reporter", 1, 64)),
       commands_(core_->log),
       applied_(file_) {
   // A peer that has gone, or a file at its size limit, is an error of that write and not the end of the process.
@@ -91,11 +94,13 @@ Node::~Node() {
   supervisor_->retire();
   metrics_.reset();
   watcher_.reset();
+  upgrader_.stop();
   loader_.stop();
   core_->launcher.kill_all();
   admin_.reset();
   core_->launcher.kill_all();  // again, for a command's launch that was under way
   monitor_.reset();
+  isolator_.stop();
   driver_.stop();
   while (!features_.empty()) features_.pop_back();  // first: another node's command may still be running
   supervisor_.reset();
@@ -121,6 +126,7 @@ void Node::start() {
   if (settings().node.watch != Watch::off)
     watcher_ = std::make_unique<Watcher>(loader_, upgrader_, core_->log, settings().node.watch);
   std::vector<std::string> warnings;
+  load_module_options(loader_, file_);
   const std::vector<ServiceSettings> services = services_of(loader_, file_, warnings);
   supervisor_->start({services.front()}, stopping_);
   loader_.open_log();
@@ -196,10 +202,12 @@ Json Node::apply(const Request& request) {
   const std::lock_guard guard(applying_);
   const NodeFile file = applied_.reread();
   std::vector<std::string> warnings;
+  const OptionsByModule modules = load_module_options(loader_, file);
   const std::vector<ServiceSettings> services = services_of(loader_, file, warnings);
   for (const std::string& warning : warnings) core_->log(Level::warn, "{}", warning);
 
-  std::vector<Supervisor::Step> steps = supervisor_->apply(services, dry_run);
+  std::vector<Supervisor::Step> steps = apply_module_options(loader_, upgrader_.placer(), modules, dry_run);
+  std::ranges::move(supervisor_->apply(services, dry_run), std::back_inserter(steps));
   // Only a change of the file's level undoes a `loglevel`.
   if (const Level level = file.settings().log; level != applied_.settings().log) {
     steps.push_back({"logger", "set the log level", {}});

@@ -4,6 +4,7 @@
 #include "config/node_file.hpp"
 #include "core/core.hpp"
 #include "core/feature.hpp"
+#include "isolation/isolator.hpp"
 #include "loader/loader.hpp"
 #include "net/text_server.hpp"
 #include "node/run_dir.hpp"
@@ -63,6 +64,7 @@ class Node {
   const RunDir run_dir_;
   const Ticker ticker_{core_->timers};
   Loader loader_;
+  Isolator isolator_;
   Upgrader upgrader_{loader_,       core_->services,
                      core_->router, core_->jobs,
                      core_->log,    [this](const auto& configs) { return check_next_start(applied(), configs); }};

@@ -2,18 +2,13 @@
 
 #include <dlfcn.h>
 #include <execinfo.h>
-#include <fmt/format.h>
 #include <link.h>
 
 #include <atomic>
 #include <csignal>
 #include <filesystem>
-#include <map>
 #include <mutex>
 #include <span>
-#include <sstream>
-
-#include "base/child.hpp"
 
 namespace molt::host {
 namespace {
@@ -28,23 +23,6 @@ void capture(int /*signal*/) {
   captured.size = backtrace(captured.frames.data(), static_cast<int>(captured.frames.size()));
   capture_done.store(true, std::memory_order_release);
   errno = saved;
-}
-
-/// "function at file:line" for each offset, inlined calls included. It runs addr2line: a library in this process
-/// would go on believing in modules that have been unmapped since it first looked.
-std::vector<std::string> symbolize(const std::string& file, const std::vector<std::string>& offsets) {
-  std::vector<std::string> arguments{"addr2line", "-aCfip", "-e", file};
-  arguments.insert(arguments.end(), offsets.begin(), offsets.end());
-  std::vector<std::string> places;
-  try {
-    std::istringstream output(output_of("addr2line", arguments, nanos(std::chrono::seconds(5))));
-    for (std::string line; std::getline(output, line);) {
-      if (line.starts_with("0x")) places.push_back(line.substr(line.find(' ') + 1, 400));
-    }
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the files and offsets are still worth having
-  }
-  places.resize(offsets.size());
-  return places;
 }
 
 }  // namespace
@@ -69,28 +47,18 @@ std::vector<std::string> describe_stack(const Stack& stack) {
   // The first two frames are the signal handler and the kernel's way back from it.
   const auto frames =
       std::span(stack.frames).first(static_cast<std::size_t>(stack.size)).subspan(stack.size < 2 ? 0 : 2);
-  std::vector<std::string> lines(frames.size(), "?");
-  std::map<std::string, std::pair<std::vector<std::size_t>, std::vector<std::string>>> by_file;
-  for (std::size_t i = 0; i < frames.size(); ++i) {
+  std::vector<Frame> found;
+  for (void* const frame : frames) {
     Dl_info symbol{};
     link_map* library = nullptr;
-    if (dladdr1(frames[i], &symbol, reinterpret_cast<void**>(&library), RTLD_DL_LINKMAP) == 0) continue;
-    auto& [indexes, offsets] =
-        by_file[*library->l_name != '\0' ? library->l_name : std::filesystem::read_symlink("/proc/self/exe").string()];
-    indexes.push_back(i);
+    if (dladdr1(frame, &symbol, reinterpret_cast<void**>(&library), RTLD_DL_LINKMAP) == 0) continue;
+    const std::filesystem::path file =
+        *library->l_name != '\0' ? library->l_name : std::filesystem::read_symlink("/proc/self/exe");
     // A return address is that of the instruction after the call.
-    offsets.push_back(
-        fmt::format("{:#x}", reinterpret_cast<std::uintptr_t>(frames[i]) - library->l_addr - (i > 0 ? 1 : 0)));
+    found.push_back(
+        {file, file.filename(), reinterpret_cast<std::uintptr_t>(frame) - library->l_addr - (found.empty() ? 0 : 1)});
   }
-  for (const auto& [file, wanted] : by_file) {
-    const auto& [indexes, offsets] = wanted;
-    const std::vector<std::string> places = symbolize(file, offsets);
-    for (std::size_t i = 0; i < indexes.size(); ++i) {
-      lines[indexes[i]] = fmt::format("#{} {}+{} {}", indexes[i], std::filesystem::path(file).filename().string(),
-                                      offsets[i], places[i]);
-    }
-  }
-  return lines;
+  return Symbols().describe(found);
 }
 
 }  // namespace molt::host

@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "base/signals.hpp"
 #include "base/thread_pool.hpp"
 #include "core/driver.hpp"
-#include "node/crash.hpp"
 #include "sched/scheduler.hpp"
 
 namespace molt::host {
@@ -28,6 +28,7 @@ class ThreadDriver final : public Driver {
     });
   }
   void wait(Parker& parker, Nanos deadline) override { parker.park(deadline); }
+  std::shared_ptr<void> substitute() override { return scheduler_.substitute(); }
 
   /// Finishes what is queued. The core may be destroyed afterwards.
   void stop() {

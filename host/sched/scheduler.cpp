@@ -26,8 +26,9 @@ void unpark(Scheduler::Worker* worker) {
 
 }  // namespace
 
-Scheduler::Scheduler(unsigned workers, void (*on_thread)()) : workers_(workers) {
+Scheduler::Scheduler(unsigned workers, void (*on_thread)()) : workers_(workers), on_thread_(on_thread) {
   parked_.reserve(workers_.size());
+  for (Worker& worker : workers_) all_.push_back(&worker);
   for (Worker& worker : workers_) {
     worker.thread = std::thread([this, &worker, on_thread] {
       pthread_setname_np(pthread_self(), "molt-worker");
@@ -46,6 +47,44 @@ void Scheduler::stop() {
   for (Worker& worker : workers_) {
     if (worker.thread.joinable()) worker.thread.join();
   }
+  substitutes_.stop();
+}
+
+std::shared_ptr<void> Scheduler::substitute() {
+  if (own_worker == nullptr) return nullptr;
+  Lock lock(lock_);
+  if (unused_spares_.empty()) unused_spares_.push_back(&spares_.emplace_back());
+  Worker& worker = *unused_spares_.back();
+  unused_spares_.pop_back();
+  worker.dismissed = false;
+  all_.push_back(&worker);
+  lock.unlock();
+  substitutes_.submit([this, &worker] {
+    if (on_thread_ != nullptr) on_thread_();
+    work(worker);
+  });
+  return {&worker, [this](Worker* done) { dismiss(*done); }};
+}
+
+void Scheduler::dismiss(Worker& substitute) {
+  Lock lock(lock_);
+  substitute.dismissed = true;
+  if (std::erase(parked_, &substitute) == 0) return;
+  if (stealer_ == &substitute) stealer_ = nullptr;
+  set_searching(substitute, true);
+  update_needs_stealer();
+  lock.unlock();
+  unpark(&substitute);
+}
+
+void Scheduler::leave(Worker& self, Lock& lock) {
+  set_searching(self, false);
+  std::erase(all_, &self);
+  if (self.dismissed) unused_spares_.push_back(&self);
+  Worker* parked = searching_ == 0 ? choose_to_unpark() : nullptr;
+  update_needs_stealer();
+  lock.unlock();
+  unpark(parked);
 }
 
 void Scheduler::work(Worker& self) {
@@ -78,8 +117,8 @@ Runnable* Scheduler::take(Worker& self, Runnable* first, Runnable* second) {
   if (now - last_pass_ > steal_interval) steal();
   if (now != 0 && should_back_off(self, now)) back_off(self, lock);
 
-  for (bool searched = false; queue_.empty();) {
-    if (stopping_) return nullptr;
+  for (bool searched = false; queue_.empty() || self.dismissed;) {
+    if (stopping_ || self.dismissed) return leave(self, lock), nullptr;
     set_searching(self, true);
     // Unparking a thread costs the waker microseconds, so one worker spins briefly while another may make work.
     if (!std::exchange(searched, true) && searching_ == 1 && active() > 0) {
@@ -145,7 +184,7 @@ void Scheduler::park(Worker& self, Lock& lock) {
 void Scheduler::enqueue(Runnable& runnable) {
   Lock lock(lock_);
   queue_.push(runnable);
-  const bool all_are_active = active() == workers_.size();
+  const bool all_are_active = active() == all_.size();
   Worker* parked = searching_ == 0 ? choose_to_unpark() : nullptr;
   lock.unlock();
   unpark(parked);
@@ -189,10 +228,10 @@ void Scheduler::steal() {
   const Nanos now = read_clock(CLOCK_MONOTONIC);
   if (now - last_pass_ < steal_interval / 2) return;
   last_pass_ = now;
-  for (Worker& worker : workers_) {
-    const std::uint64_t turns = worker.turns.get();
-    if (std::exchange(worker.turns_at_last_pass, turns) != turns) continue;
-    if (Runnable* stranded = worker.next.exchange(nullptr, std::memory_order_acquire)) queue_.push(*stranded);
+  for (Worker* worker : all_) {
+    const std::uint64_t turns = worker->turns.get();
+    if (std::exchange(worker->turns_at_last_pass, turns) != turns) continue;
+    if (Runnable* stranded = worker->next.exchange(nullptr, std::memory_order_acquire)) queue_.push(*stranded);
   }
 }
 

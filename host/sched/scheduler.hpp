@@ -17,14 +17,21 @@
 // Backing off. Moving a runnable to another core costs more than a very short turn does. So a worker that gets only
 // such turns sleeps for a moment, provided that another worker is emptying the queue. It counts as searching meanwhile,
 // so that nobody is unparked in its place, and like any searcher it checks the queue again before it parks.
+//
+// Substitutes. A turn that waits for another process can have one more worker meanwhile. That one is like the others
+// until it is dismissed. It then leaves between two slices, and unparks another in its place, since a push may have
+// counted on it.
 #pragma once
 
+#include <list>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
 
 #include "base/parker.hpp"
 #include "base/spin_lock.hpp"
+#include "base/thread_pool.hpp"
 #include "sched/ready_queue.hpp"
 
 namespace molt::host {
@@ -48,6 +55,7 @@ class Scheduler {
     // Under the scheduler's lock.
     alignas(64) std::uint64_t turns_at_last_pass = 0;
     bool searching = false;
+    bool dismissed = false;
 
     Parker parker;
   };
@@ -70,6 +78,10 @@ class Scheduler {
       unpark_stealer();
   }
 
+  /// On a worker: adds a substitute, for as long as the result lives. On any other thread it does nothing.
+  std::shared_ptr<void> substitute();
+
+  /// The substitutes are not among them.
   [[nodiscard]] std::vector<Worker>& workers() noexcept { return workers_; }
   [[nodiscard]] static Worker* this_worker() noexcept { return own_worker; }
 
@@ -81,16 +93,18 @@ class Scheduler {
   Runnable* take(Worker& self, Runnable* first, Runnable* second);
   void enqueue(Runnable& runnable);
   void unpark_stealer();
+  void dismiss(Worker& substitute);
 
   // Under the lock.
   bool should_back_off(Worker& self, Nanos now);
   void back_off(Worker& self, Lock& lock);
   void park(Worker& self, Lock& lock);
+  void leave(Worker& self, Lock& lock);
   void set_searching(Worker& worker, bool searching);
   Worker* choose_to_unpark();
   void steal();
   void update_needs_stealer();
-  [[nodiscard]] std::size_t active() const noexcept { return workers_.size() - parked_.size() - searching_; }
+  [[nodiscard]] std::size_t active() const noexcept { return all_.size() - parked_.size() - searching_; }
 
   static inline constinit thread_local Worker* own_worker = nullptr;
 
@@ -105,6 +119,15 @@ class Scheduler {
   Worker* stealer_ = nullptr;
   Nanos last_pass_ = 0;
   std::vector<Worker*> parked_;
+  /// The workers, and the substitutes.
+  std::vector<Worker*> all_;
+
+  /// For substitutes. They are used again and never freed, since a late unpark may still reach one.
+  std::list<Worker> spares_;
+  std::vector<Worker*> unused_spares_;
+
+  void (*on_thread_)();
+  ThreadPool substitutes_{"molt-worker", 4096, 4096};
 };
 
 }  // namespace molt::host

@@ -96,7 +96,10 @@ ModuleSchema ModuleSchema::parse(std::string_view json) {
   const Json root = parse_json(json);
   ModuleSchema schema;
   const Json messages = root.value("messages", Json::object());
-  for (const auto& [name, message] : messages.items()) schema.messages[name] = read_message(message);
+  for (const auto& [name, message] : messages.items()) {
+    schema.messages[name] = read_message(message);
+    schema.messages[name].is_const = message.value("const", false);
+  }
   if (root.contains("sends")) schema.sends = read_sends(root["sends"]);
   if (root.contains("config")) schema.config = read_type(root["config"]);
   if (root.contains("state")) schema.state = read_type(root["state"]);

@@ -45,6 +45,8 @@ struct ModuleSchema {
     Type reply;
     /// The namespace of its declaration, if the module says. It tells apart messages of one name.
     std::optional<std::string> scope;
+    /// Its handler does not change the state.
+    bool is_const = false;
   };
   using Sends = std::multimap<std::string, Message, std::less<>>;
   /// An older state that this build migrates from and, if `saves`, back to.

@@ -198,6 +198,7 @@ void TestClients::close_by(host::Service& service, std::uint64_t id, std::string
     connection.paused = false;
     notify(id, connection.events.size());
   });
+  service.hurry_commit();
 }
 
 std::size_t TestClients::write(host::Service& service, std::span<const std::uint64_t> ids, std::string_view data,
@@ -227,6 +228,7 @@ molt_status TestClients::set_paused(molt_context* context, std::uint64_t id, boo
     connection->paused = paused;
     notify(id, paused ? 0 : connection->events.size());
   });
+  host::Service::from(context).hurry_commit();
   return MOLT_OK;
 }
 
@@ -243,6 +245,7 @@ molt_status TestClients::hand_over(molt_context* context, std::uint64_t id, cons
     watch_owner(heir);
     notify(id, connection->events.size());
   });
+  host::Service::from(context).hurry_commit();
   return MOLT_OK;
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <atomic>
+
 #include "base/clock.hpp"
 
 namespace molt::host {
 
-/// Time that moves only when it is told to. Not thread-safe.
+/// Time that moves only when it is told to. Any thread may read it.
 class ManualClock final : public Clock {
  public:
   [[nodiscard]] Nanos steady() const noexcept override { return steady_; }
@@ -14,8 +16,8 @@ class ManualClock final : public Clock {
   void set_wall(Nanos time) noexcept { wall_offset_ = time - steady_; }
 
  private:
-  Nanos steady_ = 0;
-  Nanos wall_offset_ = 0;
+  std::atomic<Nanos> steady_{0};
+  std::atomic<Nanos> wall_offset_{0};
 };
 
 }  // namespace molt::host

@@ -13,14 +13,21 @@ bool ManualDriver::offload(const std::string& /*module*/, std::function<void()> 
   return true;
 }
 
+void ManualDriver::ready(Runnable& service) {
+  const std::lock_guard guard(mutex_);
+  ready_.push_back(&service);
+}
+
 bool ManualDriver::step() {
+  std::unique_lock lock(mutex_);
   if (ready_.empty()) return false;
   if (shuffle_) std::swap(ready_.front(), ready_[(*shuffle_)() % ready_.size()]);
   Runnable* service = ready_.front();
   ready_.pop_front();
+  lock.unlock();
   Budget budget;
   budget.begin_slice(1);
-  if (service->run(budget)) ready_.push_back(service);
+  if (service->run(budget)) ready(*service);
   return true;
 }
 
@@ -38,7 +45,7 @@ void ManualDriver::wait(Parker& parker, Nanos deadline) {
     const Nanos now = clock_.steady();
     if (parker.try_park() || now >= deadline) return;
     const Nanos next = std::min({timers_->fire_due(), next_action(), deadline});
-    if (!ready_.empty()) continue;
+    if (step()) continue;
     if (next == never) return;
     clock_.set_steady(std::max(now, next));
     timers_->fire_due();

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <random>
 
@@ -20,7 +21,8 @@ class ManualDriver final : public Driver {
   /// Before anything runs.
   void set_timers(TimerQueue& timers) noexcept { timers_ = &timers; }
 
-  void ready(Runnable& service) override { ready_.push_back(&service); }
+  /// Any thread, since the death of an isolated module's process is noticed by one of its own.
+  void ready(Runnable& service) override;
   /// The job runs at once.
   bool offload(const std::string& module, std::function<void()> job) override;
   /// Also returns when nothing will ever happen again. Throws if the services never come to rest.
@@ -37,6 +39,7 @@ class ManualDriver final : public Driver {
  private:
   ManualClock& clock_;
   TimerQueue* timers_ = nullptr;
+  std::mutex mutex_;
   std::deque<Runnable*> ready_;
   std::multimap<Nanos, std::function<void()>> actions_;
   std::optional<std::mt19937_64> shuffle_;

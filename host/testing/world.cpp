@@ -69,6 +69,9 @@ TestWorld::TestWorld(const testing::Options& options)
   driver.set_timers(core.timers);
   core.log.set_level(Level::debug);
   core.launcher.set_modules(*this);
+  host::OptionsByModule modules;
+  for (const std::string& module : options.isolate) modules[module].isolate = true;
+  loader.set_options(std::move(modules));
 }
 
 void TestWorld::advance(host::Nanos duration) {

@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "blobs/feature.hpp"
 #include "core/core.hpp"
+#include "isolation/isolator.hpp"
 #include "loader/loader.hpp"
 #include "testing/clients.hpp"
 #include "testing/manual_driver.hpp"
@@ -21,7 +22,10 @@ class TestWorld : public host::ModuleSource {
   explicit TestWorld(const testing::Options& options);
   TestWorld(const TestWorld&) = delete;
   TestWorld& operator=(const TestWorld&) = delete;
-  ~TestWorld() override { core.launcher.kill_all(); }
+  ~TestWorld() override {
+    core.launcher.kill_all();
+    isolator.stop();
+  }
 
   host::Lease current(std::string_view module) override {
     return module == stand_in_module ? host::Lease(stand_in_code_) : loader.current(module);
@@ -43,6 +47,8 @@ class TestWorld : public host::ModuleSource {
   host::ManualDriver driver;
   host::Core core;
   host::Loader loader;
+  host::Isolator isolator{{loader, core.router, driver, clock, core.log, core.message_names},
+                          std::make_unique<host::InlineExecutor>()};
   host::Upgrader upgrader{loader, core.services, core.router, core.jobs, core.log};
   TestClients clients{core.extensions, core.router, driver};
 

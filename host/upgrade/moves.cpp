@@ -23,9 +23,9 @@ class Moves::Permit final : public MovePermit {
   const Service& service_;
 };
 
-void Moves::add(ServiceId id, std::shared_ptr<const Crossing> crossing) {
+void Moves::add(ServiceId id, std::uint32_t from, std::shared_ptr<const Crossing> crossing) {
   const std::lock_guard guard(lock_);
-  moves_[id].crossing = std::move(crossing);
+  moves_[id] = {.from = from, .crossing = std::move(crossing)};
   ++unfinished_;
 }
 
@@ -92,7 +92,10 @@ void Moves::carry_out(Move& move, Service& service) {
     extend_pause(move, never);
   }
   Permit permit(*this, move, service);
-  if (const Result<> moved = move_service(service, target, *move.crossing, permit)) {
+  const Result<> moved = service.generation()->number == move.from
+                             ? move_service(service, target, *move.crossing, permit)
+                             : detail::make_error(MOLT_REFUSED, "a failed trial has sent it back meanwhile");
+  if (moved) {
     advance(move, Stage::committed, Stage::moved);
   } else {
     advance(move, Stage::moving, Stage::failed, &moved.error());

@@ -21,6 +21,8 @@ class Moves : public std::enable_shared_from_this<Moves> {
 
   struct Move {
     Stage stage = Stage::waiting;
+    /// The generation that the crossing starts from.
+    std::uint32_t from = 0;
     std::shared_ptr<const Crossing> crossing;
     std::string failure;
     /// The failure is the new build's own.
@@ -35,7 +37,7 @@ class Moves : public std::enable_shared_from_this<Moves> {
 
   // The upgrade's thread
 
-  void add(ServiceId id, std::shared_ptr<const Crossing> crossing);
+  void add(ServiceId id, std::uint32_t from, std::shared_ptr<const Crossing> crossing);
   [[nodiscard]] std::vector<ServiceId> waiting() const;
   [[nodiscard]] std::size_t moved() const;
   [[nodiscard]] bool all_finished() const;

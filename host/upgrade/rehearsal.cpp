@@ -1,6 +1,5 @@
 #include "upgrade/rehearsal.hpp"
 
-#include "loader/linker.hpp"
 #include "loader/probe.hpp"
 
 namespace molt::host {
@@ -14,6 +13,7 @@ struct Question {
   std::shared_ptr<const Crossing> crossing;
   std::optional<std::size_t> from;
   std::uint32_t own_version = 0;
+  std::uint32_t generation = 0;
 };
 
 struct Answer {
@@ -24,8 +24,9 @@ struct Answer {
 
 Answer answer_in_turn(Service& service, const Question& question, std::size_t target) {
   Answer answer;
-  // One that is starting or stopping has no settled state.
-  if (service.lifecycle().phase() != Phase::running) return answer;
+  // One that is starting or stopping has no settled state, nor one that a failed trial has just sent back.
+  if (service.lifecycle().phase() != Phase::running || service.generation()->number != question.generation)
+    return answer;
   question.crossing->check_timers(service, answer.outcome.lost);
   Result<Image> saved =
       question.from ? service.save(question.own_version) : question.crossing->take_image(service, answer.outcome.lost);
@@ -41,10 +42,10 @@ Answer answer_in_turn(Service& service, const Question& question, std::size_t ta
 
 }  // namespace
 
-Rehearsal::Rehearsal(Router& router, Jobs& jobs, const LossPolicy& policy, const BuildFiles& replaced,
+Rehearsal::Rehearsal(Router& router, Jobs& jobs, const LossPolicy& policy, const BuildFiles& others,
                      const BuildFiles& targets, Nanos timeout)
-    : jobs_(jobs), timeout_(timeout), time_for_turns_(timeout), loaded_(kept_beside(targets)) {
-  for (const auto& file : replaced) {
+    : jobs_(jobs), timeout_(timeout), time_for_turns_(timeout) {
+  for (const auto& file : others) {
     if (!index_of(file)) loaded_.push_back(file);
   }
   probe_ = probe_beside(rehearsal_marker, loaded_, targets);
@@ -82,7 +83,7 @@ void Rehearsal::run_batch(std::span<const Mover> movers, std::size_t target,
   const auto questions = std::make_shared<std::map<ServiceId, Question>>();
   for (const Mover& mover : movers) {
     ids.push_back(mover.id);
-    (*questions)[mover.id] = {mover.crossing, index_of(mover.from), mover.from->schema.state_version};
+    (*questions)[mover.id] = {mover.crossing, index_of(mover.from), mover.from->schema.state_version, mover.generation};
   }
   const Nanos began = jobs_.now();
   auto answers = jobs_.ask_all(ids, time_for_turns_, [questions, target](Service& service) {

@@ -14,14 +14,17 @@ inline constexpr const char* no_turn = "it had no turn in time: it, or every wor
 struct Mover {
   ServiceId id = 0;
   std::shared_ptr<const BuildFile> from;
+  /// That build's number.
+  std::uint32_t generation = 0;
   std::shared_ptr<const Crossing> crossing;
 };
 
 /// Tries the moves of a release in a probe, so that no code of a new build, and no migration, runs in the node yet.
 class Rehearsal {
  public:
-  /// Throws if the targets do not load beside the builds that they replace, and those that they share something with.
-  Rehearsal(Router& router, Jobs& jobs, const LossPolicy& policy, const BuildFiles& replaced, const BuildFiles& targets,
+  /// Throws if the targets do not load beside the others. A service whose build is not among those makes its own image
+  /// ready.
+  Rehearsal(Router& router, Jobs& jobs, const LossPolicy& policy, const BuildFiles& others, const BuildFiles& targets,
             Nanos timeout);
   ~Rehearsal();
 

@@ -13,9 +13,16 @@ std::string first_left(const ModuleReport& module) {
   return module.left.empty() ? "" : fmt::format(": {}: {}", module.left.front().service, module.left.front().why);
 }
 
-std::string summary_of(const ModuleReport& report, bool dry_run) {
-  std::string rest = report.ended == 0 ? "" : fmt::format(", {} ended meanwhile", report.ended);
+std::string summary_of(const ModuleReport& report, bool dry_run, bool is_promotion) {
+  std::string rest = report.trial == 0 ? "" : ", on trial for " + duration_text(report.trial);
+  if (report.ended != 0) rest += fmt::format(", {} ended meanwhile", report.ended);
   if (!report.left.empty()) rest += fmt::format(", {} left{}", report.left.size(), first_left(report));
+  if (is_promotion) {
+    return fmt::format("{}: generation {} (build {:.12}) has passed its trial, {}{}", report.module, report.generation,
+                       report.build_id,
+                       report.is_isolated ? "and stays isolated" : fmt::format("{} moved into the node", report.moved),
+                       rest);
+  }
   if (dry_run)
     return fmt::format("{}: {} rehearsed for build {:.12}, and nothing has changed{}", report.module, report.rehearsed,
                        report.build_id, rest);
@@ -55,8 +62,9 @@ std::vector<Nanos> UpgradeReport::pauses() const {
 std::string UpgradeReport::summary(const UpgradeRequest& request) const {
   std::vector<std::string> parts;
   for (const ModuleReport& module : modules)
-    parts.push_back(refusal.empty() ? summary_of(module, request.dry_run) : module.module);
+    parts.push_back(refusal.empty() ? summary_of(module, request.dry_run, is_promotion) : module.module);
   if (refusal.empty()) return fmt::format("{}", fmt::join(parts, "; "));
+  if (has_gone_back) return fmt::format("{} went back: {}", fmt::join(parts, ", "), refusal);
   const auto troubled = std::ranges::find_if_not(modules, &ModuleReport::succeeded);
   return fmt::format("{} {} not {}, and nothing has changed: {}{}{}", fmt::join(parts, ", "),
                      parts.size() == 1 ? "is" : "are", request.rollback ? "rolled back" : "upgraded", refusal,

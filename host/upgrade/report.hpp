@@ -15,6 +15,8 @@ struct UpgradeRequest {
   bool dry_run = false;
   /// One service to move, leaving the current generation as it is; or 0 for all.
   ServiceId only = 0;
+  /// How long the new builds are on trial: 0 for not at all, and nothing for as the node's file says.
+  std::optional<Nanos> trial;
   /// Fields and messages that may be lost.
   std::vector<std::string> drop;
   /// For the rehearsal, and again for each module's moves.
@@ -39,6 +41,9 @@ struct ModuleReport {
   bool is_new = false;
   /// It is not current after all, since no service could move to it.
   bool withdrawn = false;
+  bool is_isolated = false;
+  /// How much of its trial is left, or 0.
+  Nanos trial = 0;
   std::vector<Change> changes;
   std::size_t rehearsed = 0;
   std::size_t moved = 0;
@@ -61,6 +66,15 @@ struct UpgradeReport {
   /// Part of the refusal is that a module would no longer fit another.
   bool breaks_peers = false;
   std::vector<std::string> warnings;
+  /// It tells of the end of a trial, and not of a release.
+  bool is_promotion = false;
+  /// The refusal is a trial that has failed while its services were moving.
+  bool has_gone_back = false;
+
+  void note_failed_trial(const std::string& cause) {
+    refusal = "the trial has failed: " + cause;
+    has_gone_back = true;
+  }
 
   /// Sets the refusal and the command, if any of the changes is refused.
   void refuse_losses(const UpgradeRequest& request, const std::function<bool(const Change&)>& is_refused);

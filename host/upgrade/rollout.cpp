@@ -4,6 +4,7 @@
 
 #include "schema/words.hpp"
 #include "upgrade/quiesce.hpp"
+#include "upgrade/trials.hpp"
 
 namespace molt::host {
 namespace {
@@ -47,7 +48,7 @@ Rollout::Rollout(Loader& loader, const ServiceTable& services, Router& router, J
 
 // Before anything changes
 
-std::string Rollout::plan(bool stays) {
+void Rollout::stage(bool stays) {
   if (request_.only != 0) {
     const std::optional<Snapshot> service = services_.snapshot(request_.only);
     if (!service || service->generation->module != report.module)
@@ -58,10 +59,21 @@ std::string Rollout::plan(bool stays) {
   report.generation = target_.number;
   report.build_id = target_.file->build_id;
   report.is_new = !was_current_ || target_.build != was_current_;
+}
+
+std::string Rollout::plan(bool begins_trial) {
+  // Only its time, or a promotion, ends a trial that has begun.
+  report.is_isolated = edit_.is_isolated() || begins_trial || (target_.build && target_.build->trial());
+  if (edit_.is_isolated() && (report.is_new || !was_current_->is_isolated)) refusal_ = target_.file->why_not_isolable();
+  if (begins_trial && refusal_.empty()) {
+    refusal_ = Trials::check(*target_.file, *Trials::way_back(was_current_)->file);
+    if (!refusal_.empty()) refusal_ = fmt::format("there can be no trial: {}; or go without: --trial none", refusal_);
+  }
+  if (!refusal_.empty()) return refusal_;
 
   movers_ = find_new_movers();
   if (was_current_ && report.is_new && request_.only == 0 && !routes_.contains(was_current_->number)) {
-    replaced_.push_back(was_current_->file);
+    note_replaced(*was_current_);
     if (routes_.empty()) {
       report.changes = compare(was_current_->schema(), target_.file->schema).changes;
       for (Change& change : report.changes) change.loses = false;  // no service has anything to lose
@@ -70,6 +82,11 @@ std::string Rollout::plan(bool stays) {
   if (refusal_.empty()) refusal_ = check_target();
   if (refusal_.empty() && movers_.empty() && !report.left.empty()) refusal_ = "no service can move";
   return refusal_;
+}
+
+void Rollout::note_replaced(const Build& build) {
+  replaced_.push_back(build.file);
+  if (build.code.dispatch != nullptr) replaced_in_node_.push_back(build.file);
 }
 
 /// A rollback may go where the module has been before.
@@ -82,6 +99,12 @@ std::string Rollout::check_target() const {
                      target_.file->saves ? "put those in transient, " : "add one, ");
 }
 
+bool Rollout::is_to_move(const Snapshot& service) const {
+  if (only_from_ != nullptr && service.generation.get() != only_from_) return false;
+  if (service.generation == target_.build) return service.isolated != report.is_isolated;
+  return only_from_ == nullptr || !service.isolated;
+}
+
 /// Those not met before that can move. The others are noted as left.
 std::vector<Mover> Rollout::find_new_movers() {
   std::vector<Mover> found;
@@ -92,13 +115,13 @@ std::vector<Mover> Rollout::find_new_movers() {
       jobs_.ask_all({id}, request_.timeout, [](Service& /*settled*/) { return true; });
       service = services_.snapshot(id);
     }
-    if (!service || (service->generation == target_.build && !service->moving)) continue;
+    if (!service || (!is_to_move(*service) && !service->moving)) continue;
     met_.insert(id);
     const Build& from = Build::of(*service->generation);
     if (service->moving) {
       leave(id, no_turn);
     } else if (const Route& route = route_from(from); route.obstacle.empty()) {
-      found.push_back({id, from.file, route.crossing});
+      found.push_back({id, from.file, from.number, route.crossing});
     } else {
       leave(id, route.obstacle);
     }
@@ -110,7 +133,7 @@ const Rollout::Route& Rollout::route_from(const Build& from) {
   const auto [entry, added] = routes_.try_emplace(from.number);
   Route& route = entry->second;
   if (!added) return route;
-  if (!moves_) replaced_.push_back(from.file);
+  if (!moves_) note_replaced(from);
   if (from.schema().other_members) return route = {{}, fmt::format("it {}; use reload", has_other_members)};
   if (!from.file->saves || !target_.file->restores)
     return route = {{}, "its module has no save or restore; use reload"};
@@ -238,12 +261,29 @@ void Rollout::move() {
   if (!request_.rollback) edit_.note_fell_short();
 }
 
+void Rollout::move_unchecked(const Build& from, const std::shared_ptr<Build>& to, bool isolated) {
+  only_from_ = &from;
+  target_ = {to->file, to->number, to};
+  report.generation = to->number;
+  report.build_id = to->build_id;
+  report.is_isolated = isolated;
+  try {
+    load();
+  } catch (const Error& error) {
+    report.is_isolated = to->is_isolated;
+    return report.left.push_back({report.module, std::string(error.text())});
+  }
+  movers_ = find_new_movers();
+  move_all();
+  report_moves();
+}
+
 void Rollout::move_all() {
   moves_ = std::make_shared<Moves>(target_.build, jobs_.clock());
   Quiescer quiescer(router_, jobs_, moves_, request_.timeout, [&] { tell("moved", moves_->moved(), met_.size()); });
   std::vector<Mover> movers = movers_;
   for (int waits = 0;;) {
-    for (const Mover& mover : movers) moves_->add(mover.id, mover.crossing);
+    for (const Mover& mover : movers) moves_->add(mover.id, mover.generation, mover.crossing);
     if (jobs_.now() >= quiescer.deadline()) break;
     quiescer.run();
     // One that has ended also keeps its lease, while an offloaded job or a signal runs. So the wait is limited.

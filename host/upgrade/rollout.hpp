@@ -16,15 +16,19 @@ class Rollout {
   Rollout(Loader& loader, const ServiceTable& services, Router& router, Jobs& jobs, const UpgradeRequest& request,
           const std::string& module, ModuleReport& report);
 
-  /// Finds the target, which with `stays` is the current build, and the services that are to move. Returns why they
-  /// cannot, whatever is dropped; or nothing. What they would lose is in the report's changes.
-  std::string plan(bool stays);
+  /// Finds the target, which with `stays` is the current build.
+  void stage(bool stays);
+  /// Whether there is a build to try, and one to go back to.
+  [[nodiscard]] bool can_begin_trial() const { return was_current_ && (report.is_new || was_current_->trial()); }
+  /// Finds the services that are to move. Returns why they cannot, whatever is dropped; or nothing. What they would
+  /// lose is in the report's changes.
+  std::string plan(bool begins_trial);
   /// With `messages_are_known`, a rollback's changes to messages lose nothing unless note_loss() says so.
   void weigh_changes(bool messages_are_known);
   void note_loss(const Change& loss);
   /// False if it fails for any service.
   bool rehearse(Rehearsal& rehearsal);
-  void load() { edit_.load(target_); }
+  void load() { edit_.load(target_, report.is_isolated); }
   /// Lets each service handle the messages that it has now, if a rollback might lose some of them, or `always`. False
   /// if one has not by the timeout.
   bool drain(bool always);
@@ -32,12 +36,16 @@ class Rollout {
   /// In place of move().
   void hold_back(const std::string& why);
 
+  /// In place of all the steps above: moves one generation's services to a build that is loaded, and that then runs
+  /// its instances where `isolated` says. From another build, only those that are in the node.
+  void move_unchecked(const Build& from, const std::shared_ptr<Build>& to, bool isolated);
+
   [[nodiscard]] const Loader::Edit& edit() const noexcept { return edit_; }
   [[nodiscard]] Loader::Edit& edit() noexcept { return edit_; }
   [[nodiscard]] const Candidate& target() const noexcept { return target_; }
-  /// The builds that its services have, and the current one, but for the target.
-  [[nodiscard]] const BuildFiles& replaced() const noexcept { return replaced_; }
-  /// Each of those, with the target.
+  /// Those that the target replaces, and that the node has loaded itself.
+  [[nodiscard]] const BuildFiles& replaced_in_node() const noexcept { return replaced_in_node_; }
+  /// Each build that it replaces, with the target.
   [[nodiscard]] std::vector<Peer> peers() const;
   /// Whether that live build will have no services afterwards, if all goes well.
   [[nodiscard]] bool empties(const Build& build) const;
@@ -53,6 +61,8 @@ class Rollout {
     std::string obstacle;
   };
 
+  void note_replaced(const Build& build);
+  [[nodiscard]] bool is_to_move(const Snapshot& service) const;
   const Route& route_from(const Build& from);
   [[nodiscard]] std::string check_target() const;
   std::vector<Mover> find_new_movers();
@@ -72,7 +82,11 @@ class Rollout {
   Loader::Edit edit_;
   Candidate target_;
   std::shared_ptr<Build> was_current_;
+  /// The builds that its services have, and the current one.
   BuildFiles replaced_;
+  BuildFiles replaced_in_node_;
+  /// Null for all.
+  const Build* only_from_ = nullptr;
   /// By the number of the generation that services move from.
   std::map<std::uint32_t, Route> routes_;
   std::string refusal_;

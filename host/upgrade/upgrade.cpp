@@ -4,7 +4,7 @@
 //  2. Check what modules send against their handlers (schema/peers.cpp), and the builds against the node's file.
 //  3. Rehearse (rehearsal.cpp). A probe restores each service's state. Up to here nothing has been loaded into the
 //     node, and a loss or a failure refuses the whole release.
-//  4. Load every build.
+//  4. Load every build, but for those that run isolated, and begin their trial (trials.cpp), if they have one.
 //  5. For one module after another (order.cpp): publish its build, and quiesce (quiesce.cpp) and move (move.cpp) each
 //     service in its own turn. Then look again, since a launch may have taken the old generation just before. Its lease
 //     is counted before it is visible, so the upgrade knows to wait for it. At the deadline the moves that are left are
@@ -15,6 +15,7 @@
 
 #include <deque>
 
+#include "loader/linker.hpp"
 #include "upgrade/order.hpp"
 #include "upgrade/rollout.hpp"
 
@@ -34,7 +35,11 @@ class Upgrader::Release {
   }
 
   UpgradeReport run() && {
-    if (plan() && check() && rehearse() && !request_.dry_run && load()) move();
+    if (plan() && check() && rehearse() && !request_.dry_run && load()) {
+      begin_trial();
+      move();
+      report_trial();
+    }
     return std::move(report_);
   }
 
@@ -60,8 +65,25 @@ class Upgrader::Release {
       return standing == Standing::fell_short || (standing == Standing::sat_out && rollouts_.size() > 1) ||
              (standing == Standing::rolled_back && has_more_to_undo);
     };
-    for (Rollout& rollout : rollouts_) refuse_for(rollout.plan(request_.rollback && stays(rollout.edit().standing())));
+    for (Rollout& rollout : rollouts_) rollout.stage(request_.rollback && stays(rollout.edit().standing()));
+    trial_ = length_of_trial();
+    for (Rollout& rollout : rollouts_) {
+      refuse_for(rollout.plan(trial_ != 0 && rollout.can_begin_trial()));
+      if (trial_ != 0 && !rollout.edit().current())
+        report_.warnings.push_back(rollout.report.module + " has no build to go back to, and so is not on trial");
+    }
     return report_.refusal.empty();
+  }
+
+  /// The modules of a release need each other, so if one is on trial, all are.
+  [[nodiscard]] Nanos length_of_trial() const {
+    if (request_.trial || request_.rollback) return request_.trial.value_or(0);
+    Nanos longest = 0;
+    for (const Rollout& rollout : rollouts_) {
+      if (rollout.report.is_new && rollout.can_begin_trial())
+        longest = std::max(longest, upgrader_.loader_.options_of(rollout.report.module).trial);
+    }
+    return longest;
   }
 
   bool check() {
@@ -155,24 +177,33 @@ class Upgrader::Release {
     return true;
   }
 
-  bool rehearse() {
-    BuildFiles replaced;
-    BuildFiles targets;
-    for (const Rollout& rollout : rollouts_) {
+  /// An isolated module has a probe to itself, as it will have a process.
+  bool rehearse() try {
+    std::vector<Rollout*> in_node;
+    for (Rollout& rollout : rollouts_) {
       if (!rollout.has_work()) continue;
-      std::ranges::copy(rollout.replaced(), std::back_inserter(replaced));
-      targets.push_back(rollout.target().file);
-    }
-    if (targets.empty()) return true;
-    try {
-      Rehearsal rehearsal(upgrader_.router_, upgrader_.jobs_, policy_, replaced, targets, request_.timeout);
-      for (Rollout& rollout : rollouts_) {
-        if (!rollout.rehearse(rehearsal)) return refuse_for("the rehearsal failed");
+      if (!rollout.edit().is_isolated()) {
+        in_node.push_back(&rollout);
+      } else if (!rehearse({&rollout}, false)) {
+        return false;
       }
-    } catch (const std::exception& error) {
-      return refuse_for(error.what());
     }
-    return refuse_for_losses();
+    return (in_node.empty() || rehearse(in_node, true)) && refuse_for_losses();
+  } catch (const std::exception& error) {
+    return refuse_for(error.what());
+  }
+
+  bool rehearse(const std::vector<Rollout*>& together, bool in_node) {
+    BuildFiles targets;
+    for (const Rollout* rollout : together) targets.push_back(rollout->target().file);
+    BuildFiles others;
+    if (in_node) {
+      others = kept_beside(targets);
+      for (const Rollout* rollout : together) std::ranges::copy(rollout->replaced_in_node(), std::back_inserter(others));
+    }
+    Rehearsal rehearsal(upgrader_.router_, upgrader_.jobs_, policy_, others, targets, request_.timeout);
+    return std::ranges::all_of(together, [&](Rollout* rollout) { return rollout->rehearse(rehearsal); }) ||
+           refuse_for("the rehearsal failed");
   }
 
   bool load() {
@@ -181,6 +212,25 @@ class Upgrader::Release {
     if (!refuse_for_losses()) return false;
     for (Rollout& rollout : rollouts_) rollout.load();
     return true;
+  }
+
+  void begin_trial() {
+    Trials::Pairs tried;
+    for (const Rollout& rollout : rollouts_) {
+      if (trial_ != 0 && rollout.can_begin_trial())
+        tried.emplace_back(rollout.target().build, Trials::way_back(rollout.edit().current()));
+    }
+    if (!tried.empty()) upgrader_.trials_.begin(tried, later(upgrader_.jobs_.now(), trial_), request_.timeout);
+  }
+
+  void report_trial() {
+    for (Rollout& rollout : rollouts_) {
+      const std::shared_ptr<Trial> trial = rollout.target().build->trial();
+      if (!trial) continue;
+      rollout.report.trial = trial_ != 0 ? trial_ : std::max<Nanos>(trial->ends_at() - upgrader_.jobs_.now(), 1);
+      if (const std::optional<std::string> failure = trial->failure()) report_.note_failed_trial(*failure);
+      rollout.edit().settle_trial();
+    }
   }
 
   void move() {
@@ -225,6 +275,8 @@ class Upgrader::Release {
   Upgrader& upgrader_;
   const UpgradeRequest& request_;
   const LossPolicy policy_;
+  /// 0 unless this release begins one.
+  Nanos trial_ = 0;
   UpgradeReport report_;
   std::deque<Rollout> rollouts_;
   std::vector<Turn> turns_;

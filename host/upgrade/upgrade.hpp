@@ -3,7 +3,7 @@
 #include "core/jobs.hpp"
 #include "core/log.hpp"
 #include "loader/loader.hpp"
-#include "upgrade/report.hpp"
+#include "upgrade/placement.hpp"
 
 namespace molt::host {
 
@@ -25,6 +25,9 @@ class Upgrader {
 
   /// Blocks until it is done. Throws only if a build cannot be loaded, or `only` is not one of the module's services.
   UpgradeReport upgrade(const UpgradeRequest& request);
+  Placer& placer() noexcept { return placer_; }
+  /// Trials that are under way stay as they are from now on, unless they crash.
+  void stop() { trials_.stop(); }
 
  private:
   class Release;
@@ -37,6 +40,8 @@ class Upgrader {
   const StartCheck check_start_;
   /// Held from a release's last check until its builds are loaded, so that the next one's check sees them.
   std::mutex admitting_;
+  Placer placer_{loader_, services_, router_, jobs_, log_};
+  Trials trials_{[this](ReleaseTrial& trial) { placer_.conclude(trial); }};
 };
 
 }  // namespace molt::host

@@ -23,7 +23,8 @@ HERE = Path(__file__).resolve().parent
 PEERS = HERE / "peers"
 BUILD = HERE.parent.parent / "build"
 SHARED = ["pingpong", "pairs", "ring", "fanin", "call", "spawn", "timers", "sleep", "idle", "echo"]
-OWN = ["realistic", "large", "bystander", "blocked", "jobs", "upgrade", "rounds", "connections"]
+OWN = ["realistic", "large", "bystander", "blocked", "jobs", "upgrade", "rounds", "connections",
+       "isolated", "isolated_latency", "isolated_commit", "isolated_crash", "isolated_idle"]
 
 Command = list[str]
 Figures = dict[tuple[str, str], float]

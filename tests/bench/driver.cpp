@@ -39,7 +39,7 @@ struct Driver : molt::Service {
     if (name == "fanin")
       return run_hub(name, PRODUCERS, Produce{},
                      {std::uint64_t{PRODUCERS} * BATCHES * BATCH, triangle(BATCH) * PRODUCERS * BATCHES}, "msg/s");
-    if (name == "call")
+    if (name == "call" || name == "isolated")
       return run_hub(name, CLIENTS, MakeCalls{}, {std::uint64_t{CLIENTS} * CALLS_EACH, CLIENTS * triangle(CALLS_EACH)},
                      "calls/s");
     if (name == "spawn") return run_spawn(run.size != 0 ? run.size : SPAWNS);
@@ -95,7 +95,7 @@ struct Driver : molt::Service {
 
   template <class Go>
   Task<Lines> run_hub(std::string name, std::size_t spokes, Go go, Tally expected, std::string unit) {
-    const molt::Address hub = co_await launch("actor");
+    const molt::Address hub = co_await launch(name == "isolated" ? "guarded" : "actor");
     const Actors actors = co_await spawn(spokes);
     for (const molt::Address actor : actors) co_await call(actor, Link{hub});
     transient.awaited = spokes;

@@ -18,7 +18,8 @@ constexpr const char* usage =
     "usage: molt-bench WORKLOAD [--workers N] [--size N]\n"
     "  as the peers have them: pingpong pairs ring fanin call spawn timers sleep idle\n"
     "  molt's own:             realistic large bystander blocked jobs rounds upgrade\n"
-    "  --size is the number of services for spawn and upgrade, and of timers for timers\n";
+    "                          isolated isolated_latency isolated_commit isolated_crash isolated_idle\n"
+    "  --size is the number of services for spawn, upgrade and isolated_crash, and of timers for timers\n";
 
 template <class M>
 auto call(Node& node, std::string_view service, const M& message) {
@@ -60,8 +61,9 @@ void run(const Run& wanted, std::uint64_t workers, const fs::path& folder) {
   fs::copy(modules, folder / "modules");
   molt::host::write_file(
       folder / "node.toml",
-      fmt::format("[node]\nworkers = {}\n[log]\nfile = '/dev/null'\n[[service]]\nmodule = 'driver'\nname = 'driver'\n",
-                  workers));
+      fmt::format("[node]\nworkers = {}\n[log]\nfile = '/dev/null'\n[[module]]\nname = 'guarded'\nisolate = true\n"
+                  "[[service]]\nmodule = '{}'\nname = 'driver'\n",
+                  workers, wanted.workload.starts_with("isolated_") ? "guard" : "driver"));
   Node node{molt::host::NodeFile(folder / "node.toml")};
   const molt::host::MemoryTrimmer trimmer(node.core().services);  // as `molt run` has
   node.start();

@@ -117,4 +117,14 @@ struct Stamp {
 };
 MOLT_MESSAGE(Stamp, sent)
 
+/// Gives a guarded service a state of this size. The reply is the id of its process.
+struct Weigh {
+  std::uint64_t bytes = 0;
+  using Reply = std::int32_t;
+};
+MOLT_MESSAGE(Weigh, bytes)
+
+struct Abort {};
+MOLT_MESSAGE(Abort)
+
 }  // namespace bench

@@ -17,3 +17,5 @@ endfunction()
 
 molt_fuzzer(framing_fuzz 20000 "${PROJECT_SOURCE_DIR}/host/wire/framing.cpp" "${PROJECT_SOURCE_DIR}/host/net/proxy.cpp")
 molt_fuzzer(decoder_fuzz 20000)
+molt_fuzzer(lane_fuzz 20000)
+target_link_libraries(lane_fuzz PRIVATE molt::testing) # whose isolation/ has coverage in this build

@@ -16,6 +16,12 @@ fs::path fixture(const std::string& folder, const std::string& module) {
   return build_dir() / "fixtures" / folder / (module + ".so");
 }
 
+Words isolated_modules() {
+  const char* listed = std::getenv("MOLT_TEST_ISOLATE");  // NOLINT(concurrency-mt-unsafe): no test sets a variable
+  std::istringstream words(listed != nullptr ? listed : "");
+  return {std::istream_iterator<std::string>(words), {}};
+}
+
 void eventually(const std::function<bool()>& condition, std::source_location where) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (!condition()) {

@@ -35,6 +35,9 @@ fs::path source_dir();
 /// A module that tests built, by its folder below the build's fixtures/ and its name.
 fs::path fixture(const std::string& folder, const std::string& module);
 
+/// The modules that this run of a suite has isolated.
+Words isolated_modules();
+
 /// Fails the test unless the condition comes true in time.
 void eventually(const std::function<bool()>& condition, std::source_location where = std::source_location::current());
 /// For BOOST_TEST, which then shows both texts.

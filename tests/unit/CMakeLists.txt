@@ -1,4 +1,5 @@
 molt_test_program(unit_tests molt::testing)
+molt_test_isolated(unit_tests "puppet mover echo gate kv_table kv_watchdog redis" calls_test life_test timers_test kit_test kit_net_test moves_test)
 target_sources(unit_tests PRIVATE abi_layout.c)
 target_include_directories(unit_tests PRIVATE "${PROJECT_SOURCE_DIR}/examples")
 

@@ -23,7 +23,7 @@ struct OneMover : molt::test::World {
     install(molt::test::fixture("renamed", "mover"));
     molt::host::Loader::Edit edit(loader, "mover");
     molt::host::Candidate candidate = edit.stage();
-    edit.load(candidate);
+    edit.load(candidate, false);
     renamed = candidate.build;
   }
 

@@ -5,7 +5,11 @@
 #include "kv/protocol.hpp"
 #include "support/support.hpp"
 
-BOOST_FIXTURE_TEST_SUITE(kit_net_test, molt::testing::Node)
+struct NetKit : molt::testing::Node {
+  NetKit() : Node({.isolate = molt::test::isolated_modules()}) {}
+};
+
+BOOST_FIXTURE_TEST_SUITE(kit_net_test, NetKit)
 using namespace molt::test;
 using molt::testing::Client;
 
@@ -95,7 +99,7 @@ struct Fetch {
 MOLT_MESSAGE(Fetch, request)
 
 BOOST_AUTO_TEST_CASE(a_listener_with_manual_framing_is_read_and_a_fetch_is_answered) {
-  Node node({.modules = {build_dir() / "fixtures/net"}});
+  Node node({.modules = {build_dir() / "fixtures/net"}, .isolate = isolated_modules()});
   const molt::Address puppet = node.launch("puppet");
   node.call(puppet, Open{"7000", {.framing = molt::Framing::manual}});
   node.connect(puppet).write("one\ntwo");

@@ -8,6 +8,9 @@
 #include <molt/error.hpp>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
+
+#include "core/service/isolation.hpp"
 
 namespace molt::host {
 
@@ -15,15 +18,28 @@ namespace molt::host {
 struct Generation {
   virtual ~Generation() = default;
 
-  /// The descriptor, with null for whatever an older module lacks.
+  /// The descriptor, with null for whatever an older module lacks. It is blank until the node itself loads the build.
   molt_module code{};
+  /// Null only for code that has no file.
+  std::shared_ptr<Isolation> isolation;
+  /// Which of those two its new instances get. Those that exist keep theirs.
+  std::atomic<bool> is_isolated{false};
   std::string module;
   std::uint32_t number = 0;
   std::string build_id;
   std::unordered_map<std::uint64_t, std::string> message_names;
+  std::unordered_set<std::uint64_t> const_messages;
+  std::uint32_t state_version = 1;
   std::atomic<std::uint64_t> services{0};
   /// A service has started on it, or moved to it.
   std::atomic<bool> has_run{false};
+
+  /// Null unless it is on trial, or has failed one.
+  [[nodiscard]] std::shared_ptr<Trial> trial() const { return isolation ? isolation->trial() : nullptr; }
+  [[nodiscard]] bool has_failed_trial() const {
+    const std::shared_ptr<Trial> latest = trial();
+    return latest && latest->failure();
+  }
 
   [[nodiscard]] const char* message_name(std::uint64_t type) const noexcept {
     const auto found = message_names.find(type);

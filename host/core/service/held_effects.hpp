@@ -27,6 +27,17 @@ class HeldEffects {
   void expect_name(std::string name) { expected_names_.insert(std::move(name)); }
   [[nodiscard]] bool expects_name(std::string_view name) const { return expected_names_.contains(name); }
 
+  /// The service has given up this name, though others will find it until the commit.
+  void set_given_up(const std::string& name, bool given_up) {
+    if (given_up) given_up_names_.insert(name);
+    if (!given_up) given_up_names_.erase(name);
+  }
+  [[nodiscard]] bool has_given_up(std::string_view name) const { return given_up_names_.contains(name); }
+
+  /// What is held changes which messages the service is to get, so the commit must come before the next one.
+  void hurry() noexcept { is_urgent_ = true; }
+  [[nodiscard]] bool is_urgent() const noexcept { return is_urgent_; }
+
   /// Carries out what is held, oldest first.
   void release() {
     for (const Action& effect : std::exchange(*this, {}).effects_) effect();
@@ -43,6 +54,8 @@ class HeldEffects {
   std::vector<Action> undos_;
   std::unordered_map<ServiceId, Backlog> backlogs_;
   std::set<std::string, std::less<>> expected_names_;
+  std::set<std::string, std::less<>> given_up_names_;
+  bool is_urgent_ = false;
 };
 
 }  // namespace molt::host

@@ -1,44 +1,38 @@
 #include "core/service/instance.hpp"
 
+#include "core/service/sink.hpp"
+
 namespace molt::host {
-namespace {
-
-/// Appends what a module writes to `text`.
-molt_sink sink_into(std::string& text) {
-  return {&text,
-          [](void* target, molt_bytes bytes) { static_cast<std::string*>(target)->append(detail::view(bytes)); }};
-}
-
-}  // namespace
 
 void Instance::swap(Instance& other) noexcept {
   std::swap(object_, other.object_);
   std::swap(dispatch_, other.dispatch_);
   std::swap(load_, other.load_);
   std::swap(generation_, other.generation_);
+  std::swap(is_isolated_, other.is_isolated_);
   const bool was_ready = is_ready();
   ready_.store(other.is_ready(), std::memory_order_release);
   other.ready_.store(was_ready, std::memory_order_release);
 }
 
 Result<> Instance::init(const Binding& binding) {
-  object_ = generation_->code.create();
+  object_ = create();
   if (object_ == nullptr)
     return detail::make_error(MOLT_BAD_MESSAGE, "its constructor failed; a constructor cannot use the node");
   std::string cause;
   const molt_sink sink = sink_into(cause);
-  if (generation_->code.init(object_, binding.host, binding.context, detail::to_abi(binding.config), &sink) != MOLT_OK)
+  if (code().init(object_, binding.host, binding.context, detail::to_abi(binding.config), &sink) != MOLT_OK)
     return detail::make_error(MOLT_BAD_MESSAGE, cause);
   ready_.store(true, std::memory_order_release);
   return {};
 }
 
 Result<> Instance::restore(const Binding& binding, const Image& image) {
-  object_ = generation_->code.create();
+  object_ = create();
   if (object_ == nullptr) return detail::make_error(MOLT_REFUSED, "the new constructor failed");
   std::string cause;
   const molt_sink sink = sink_into(cause);
-  if (generation_->code.restore(object_, binding.host, binding.context, detail::to_abi(binding.config), image.version,
+  if (code().restore(object_, binding.host, binding.context, detail::to_abi(binding.config), image.version,
                                 detail::to_abi(image.state), &sink) != MOLT_OK)
     return detail::make_error(MOLT_REFUSED, "restoring its state failed: " + cause);
   ready_.store(true, std::memory_order_release);
@@ -47,24 +41,24 @@ Result<> Instance::restore(const Binding& binding, const Image& image) {
 
 void Instance::release() noexcept {
   ready_.store(false, std::memory_order_relaxed);
-  if (object_ != nullptr) generation_->code.release(std::exchange(object_, nullptr));
+  if (object_ != nullptr) code().release(std::exchange(object_, nullptr));
 }
 
 Result<Image> Instance::save(std::uint32_t version) const {
   if (!is_ready()) return detail::make_error(MOLT_REFUSED, "it has not started");
-  if (generation_->code.save == nullptr) return detail::make_error(MOLT_REFUSED, "its module cannot save a state");
+  if (code().save == nullptr) return detail::make_error(MOLT_REFUSED, "its module cannot save a state");
   Image image{version, {}};
   const molt_sink sink = sink_into(image.state);
-  if (generation_->code.save(object_, version, &sink) != MOLT_OK)
+  if (code().save(object_, version, &sink) != MOLT_OK)
     return detail::make_error(MOLT_REFUSED, "saving its state failed: " + image.state);
   return image;
 }
 
 std::vector<detail::TaskReport> Instance::tasks() const {
-  if (!is_ready() || generation_->code.tasks == nullptr) return {};
+  if (!is_ready() || code().tasks == nullptr) return {};
   std::string encoded;
   const molt_sink sink = sink_into(encoded);
-  generation_->code.tasks(object_, &sink);
+  code().tasks(object_, &sink);
   try {
     return encoded.empty() ? std::vector<detail::TaskReport>()
                            : detail::decode<std::vector<detail::TaskReport>>(encoded);
@@ -77,7 +71,7 @@ std::vector<detail::TaskReport> Instance::tasks() const {
 bool Instance::is_idle() const { return load_.tasks == 0 && tasks().empty(); }
 
 Instance::Signaller Instance::signaller() const noexcept {
-  return is_ready() ? Signaller{object_, generation_->code.signal} : Signaller();
+  return is_ready() ? Signaller{object_, code().signal} : Signaller();
 }
 
 }  // namespace molt::host

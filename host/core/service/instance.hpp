@@ -8,7 +8,7 @@
 namespace molt::host {
 
 /// One object of a module's code, and the generation that it needs. The core runs a module's code through this class
-/// alone, and this class through the molt_module table alone.
+/// alone, and this class through a molt_module table alone: the module's own, or its Isolation's.
 class Instance {
  public:
   /// What an instance is given when it is made.
@@ -26,7 +26,9 @@ class Instance {
 
   Instance() = default;
   explicit Instance(Lease generation) noexcept
-      : dispatch_(generation->code.dispatch), generation_(std::move(generation)) {}
+      : generation_(std::move(generation)), is_isolated_(generation_->is_isolated.load(std::memory_order_acquire)) {
+    dispatch_ = code().dispatch;
+  }
   Instance(Instance&& other) noexcept { swap(other); }
   Instance& operator=(Instance&&) = delete;
   /// Its owner calls release() first, since the service must be inert meanwhile.
@@ -50,7 +52,19 @@ class Instance {
   /// Any thread, but not during swap() or release().
   [[nodiscard]] Signaller signaller() const noexcept;
 
+  /// Whether it can be lost, so that its service has to commit.
+  [[nodiscard]] bool is_isolated() const noexcept { return is_isolated_; }
+  [[nodiscard]] std::optional<Loss> loss() const {
+    return is_isolated_ && object_ != nullptr ? generation_->isolation->loss_of(object_) : std::nullopt;
+  }
+  /// For one that will run no more: its unfinished work does not count.
+  void abandon() noexcept { load_ = {}; }
+
  private:
+  [[nodiscard]] const molt_module& code() const noexcept {
+    return is_isolated_ ? generation_->isolation->code() : generation_->code;
+  }
+  void* create() { return is_isolated_ ? generation_->isolation->create() : generation_->code.create(); }
   [[nodiscard]] bool is_ready() const noexcept { return ready_.load(std::memory_order_acquire); }
 
   void* object_ = nullptr;
@@ -59,6 +73,7 @@ class Instance {
   Lease generation_;
   /// Set once init() or restore() has succeeded. It publishes the object to signallers.
   std::atomic<bool> ready_{false};
+  bool is_isolated_ = false;
 };
 
 }  // namespace molt::host

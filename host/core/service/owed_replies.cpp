@@ -41,6 +41,12 @@ std::vector<Caller> OwedReplies::take_launchers() {
   return std::exchange(launchers_, {});
 }
 
+std::vector<std::uint64_t> OwedReplies::ids() const {
+  std::vector<std::uint64_t> all;
+  kept_.each([&](const Kept& kept) { all.push_back(kept.id); });
+  return all;
+}
+
 void OwedReplies::add_callers(std::vector<Caller>& callers) const {
   const std::lock_guard guard(lock_);
   kept_.each([&](const Kept& kept) {

@@ -40,6 +40,7 @@ class OwedReplies {
   /// Any thread: those whose calls are kept.
   void add_callers(std::vector<Caller>& callers) const;
   [[nodiscard]] bool has_kept() const noexcept { return kept_.size() != 0; }
+  [[nodiscard]] std::vector<std::uint64_t> ids() const;
 
   /// While it is set, this collects the ids that an inert instance tries to fail.
   std::vector<std::uint64_t>* dropped = nullptr;

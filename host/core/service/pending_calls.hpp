@@ -11,7 +11,8 @@ namespace molt::host {
 /// answered in time takes no lock and never reaches the timer wheel. One alarm there stands for the earliest deadline.
 class PendingCalls {
  public:
-  enum class Purpose : std::uint8_t { answer, sleep, start_deadline, stop_deadline, hold_deadline, cycle_check };
+  /// The first two are the module's, and the rest the host's own.
+  enum class Purpose : std::uint8_t { answer, sleep, start_deadline, stop_deadline, hold_deadline, cycle_check, restart };
 
   struct Wait {
     std::uint64_t id = 0;
@@ -57,6 +58,12 @@ class PendingCalls {
     if (last != &wait) sift_up(sift_down(wait.heap_index, last), last);
     if (wait.purpose == Purpose::answer) answers_.set(answers_.get() - 1);
     slots_.remove(wait);
+  }
+
+  void remove_those_of_module() noexcept {
+    slots_.each([&](Wait& wait) {
+      if (wait.purpose <= Purpose::sleep) remove(wait);
+    });
   }
 
   void clear_deadline(Wait& wait) noexcept {

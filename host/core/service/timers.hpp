@@ -40,6 +40,13 @@ class Timers {
     slots_.each([&](const Timer& timer) { visit(timer.type); });
   }
 
+  template <class Unwanted>
+  void cancel_types(Unwanted is_unwanted) {
+    slots_.each([&](const Timer& timer) {
+      if (is_unwanted(timer.type)) cancel(timer.id);
+    });
+  }
+
   /// Any thread.
   [[nodiscard]] std::uint32_t size() const noexcept { return size_.get(); }
 

@@ -58,13 +58,15 @@ enum {
   MOLT_MAILBOX_FULL,
   MOLT_TOO_LARGE,
   MOLT_UNREACHABLE,
-  MOLT_REFUSED /* anything else that the node will not do, such as giving out a name twice */
+  MOLT_REFUSED, /* anything else that the node will not do, such as giving out a name twice */
+  MOLT_CRASHED  /* only ever a failure's code: the isolated callee lost its process */
 };
 
 /* [any] The error code that a status stands for, as it appears in a failure. */
 static inline const char* molt_status_code(molt_status status) {
   static const char* const codes[] = {"ok",          "no_service",     "service_exited", "timeout",   "unhandled",
                                       "bad_message", "handler_failed", "mailbox_full",   "too_large", "unreachable"};
+  if (status == MOLT_CRASHED) return "crashed";
   return status < MOLT_REFUSED ? codes[status] : "refused";
 }
 
@@ -132,7 +134,10 @@ typedef struct molt_context molt_context;
  *
  * During the MOLT_RESUME that follows `restore`, what others would see is held, in order, until that dispatch has
  * succeeded; a status says what was known at the time. If it fails, what was held is dropped, and its waits,
- * timers, new names and listeners are undone. Logs, metrics and `offload` are never held. */
+ * timers, new names and listeners are undone. Logs, metrics and `offload` are never held.
+ *
+ * The same goes for every dispatch of an isolated module, until a later `save` has succeeded. After a crash, a kept
+ * reply stays owed only if an instance restored from that state passes it to `fail` during its `release`. */
 typedef struct molt_host {
   uint32_t abi_version;
   uint32_t size;

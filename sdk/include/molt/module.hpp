@@ -43,7 +43,9 @@ class Module {
   static const char* schema() {
     static const std::string text = [] {
       Schema out{.text = R"({"messages":{)", .open = {}};
-      ((out.separate(), out.add(fmt::format(R"("{}":{{{}}})", Codec<M>::name, describe_message<M, true>()))), ...);
+      ((out.separate(), out.add(fmt::format(R"("{}":{{{}{}}})", Codec<M>::name, describe_message<M, true>(),
+                                            is_const_handler<S, M>() ? R"(,"const":true)" : ""))),
+       ...);
       out.add("}");
       describe_sent(out);
       if constexpr (HasConfig<S>) out.add(R"(,"config":)" + schema_of<decltype(S::config)>());

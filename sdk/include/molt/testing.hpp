@@ -32,6 +32,8 @@ struct Options {
   std::uint64_t seed = 0;
   /// What Service::setting gives, by dotted key.
   std::map<std::string, Value> settings;
+  /// The modules that run in processes of their own, as with `isolate = true`.
+  std::vector<std::string> isolate;
 };
 
 /// Takes the place of a service. It records what it is sent, and answers calls as it has been told to.

@@ -6,7 +6,7 @@
 namespace molt::detail {
 
 inline bool is_node_code(std::string_view code) noexcept {
-  for (molt_status status = MOLT_OK; status <= MOLT_REFUSED; ++status) {
+  for (molt_status status = MOLT_OK; status <= MOLT_CRASHED; ++status) {
     if (code == molt_status_code(status)) return true;
   }
   return false;

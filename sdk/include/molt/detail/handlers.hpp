@@ -14,6 +14,22 @@ concept AnswersLater = requires(S& service, M message, Reply<ReplyOf<M>> reply) 
   service.on(std::move(message), std::move(reply));
 } || requires(S& service, M message, Reply<ReplyOf<M>> reply) { service.on(message, std::move(reply)); };
 
+template <class Parameter, class R, class Owner>
+void const_handler(R (Owner::*)(Parameter) const);
+template <class Parameter, class R, class Owner>
+void changing_handler(R (Owner::*)(Parameter));
+
+/// Whether the handler of an M is `const`, and so leaves the state as it is. One that is a template does not count.
+template <class S, class M, class... Parameter>
+consteval bool is_const_handler() {
+  if constexpr (sizeof...(Parameter) == 0) {
+    return !AnswersLater<S, M> && is_const_handler<S, M, M, const M&, M&, M&&>();
+  } else {
+    return (requires { const_handler<Parameter>(&S::on); } || ...) &&
+           !(requires { changing_handler<Parameter>(&S::on); } || ...);
+  }
+}
+
 /// Moves the message into a handler that takes it by value, and lends it to one that takes a reference.
 template <class S, class M, class... Rest>
 [[gnu::always_inline]] inline decltype(auto) pass(S& service, M& message, Rest... rest) {

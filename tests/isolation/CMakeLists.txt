@@ -1,0 +1,11 @@
+# The sanitizers would report the fixture's faults, which are there on purpose.
+function(fragile_module target)
+  molt_own_module(${target} SOURCES fragile.cpp ${ARGN})
+  target_compile_options(${target} PRIVATE -fno-sanitize=undefined)
+endfunction()
+foreach(build first grown migrating one_way)
+  fragile_module(fragile_${build} FOLDER fragile_${build} AS fragile DEFINES BUILD="${build}" IS_${build})
+endforeach()
+fragile_module(partner FOLDER common DEFINES BUILD="partner" IS_partner)
+molt_own_module(hammer FOLDER common SOURCES hammer.cpp)
+molt_test_program(isolation_tests molt::testing)
