@@ -42,7 +42,7 @@ constexpr std::array<std::pair<const char*, std::uint64_t Snapshot::*>, 8> count
                                                                                    {"refused", &Snapshot::refused},
                                                                                    {"errors", &Snapshot::errors},
                                                                                    {"crashes", &Snapshot::crashes},
-{"calls", &Snapshot::calls},
+                                                                                   {"calls", &Snapshot::calls},
                                                                                    {"timers", &Snapshot::timers}}};
 
 /// Sorting and cutting here keeps `molt top` quick however many services there are.
@@ -66,8 +66,9 @@ void keep_top(std::vector<Snapshot>& services, const Request& request) {
   } else if (column == "load") {
     sort_by(&Snapshot::load);
   } else if (!column.empty()) {
-    throw Error(usage_error,
-                "--sort takes one of load, busy_ms, mailbox, peak, messages, refused, errors, crashes, calls and timers");
+    throw Error(
+        usage_error,
+        "--sort takes one of load, busy_ms, mailbox, peak, messages, refused, errors, crashes, calls and timers");
   }
   services.erase(end, services.end());
 }

@@ -78,7 +78,8 @@ bool receive_with(int socket, void* packet, std::size_t size, Descriptor& descri
   ssize_t count = 0;
   while ((count = recvmsg(socket, &whole.header, MSG_CMSG_CLOEXEC)) < 0 && errno == EINTR) continue;
   int number = -1;
-  if (count > 0 && whole.header.msg_controllen != 0) std::memcpy(&number, &whole.control.at(CMSG_LEN(0)), sizeof number);
+  if (count > 0 && whole.header.msg_controllen != 0)
+    std::memcpy(&number, &whole.control.at(CMSG_LEN(0)), sizeof number);
   descriptor = Descriptor(number);
   return count > 0;
 }

@@ -7,6 +7,16 @@
 #include "base/child.hpp"
 
 namespace molt::host {
+namespace {
+
+/// A template's name can run to pages. The source line at the end is what matters.
+std::string shortened(std::string place) {
+  constexpr std::size_t longest_name = 160;
+  const std::size_t name = std::min(place.rfind(" at "), place.size());
+  return name > longest_name ? place.replace(longest_name, name - longest_name, "...") : place;
+}
+
+}  // namespace
 
 /// It runs addr2line: a library in this process would go on believing in modules that have been unmapped since it first
 /// looked.
@@ -16,7 +26,7 @@ void Symbols::look_up(const std::string& path, const std::vector<std::uintptr_t>
   std::istringstream output(output_of("addr2line", arguments, nanos(std::chrono::seconds(5))));
   auto offset = offsets.begin();
   for (std::string line; offset != offsets.end() && std::getline(output, line);) {
-    if (line.starts_with("0x")) places_[{path, *offset++}] = line.substr(line.find(' ') + 1, 400);
+    if (line.starts_with("0x")) places_[{path, *offset++}] = shortened(line.substr(line.find(' ') + 1));
   }
 } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the files and offsets are still worth having
 }

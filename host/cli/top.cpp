@@ -14,15 +14,15 @@ namespace molt::cli {
 namespace {
 
 constexpr std::array<std::pair<char, const char*>, 10> sort_keys{{{'l', "load"},
-                                                                 {'b', "busy_ms"},
-                                                                 {'m', "mailbox"},
-                                                                 {'p', "peak"},
-                                                                 {'n', "messages"},
-                                                                 {'r', "refused"},
-                                                                 {'e', "errors"},
-                                                                 {'x', "crashes"},
-{'c', "calls"},
-                                                                 {'t', "timers"}}};
+                                                                  {'b', "busy_ms"},
+                                                                  {'m', "mailbox"},
+                                                                  {'p', "peak"},
+                                                                  {'n', "messages"},
+                                                                  {'r', "refused"},
+                                                                  {'e', "errors"},
+                                                                  {'x', "crashes"},
+                                                                  {'c', "calls"},
+                                                                  {'t', "timers"}}};
 
 std::vector<std::string> top_screen(host::AdminClient& client, const Endpoint& endpoint, const char* column, int rows) {
   host::Json outcome =
@@ -38,9 +38,10 @@ std::vector<std::string> top_screen(host::AdminClient& client, const Endpoint& e
   std::string keys;
   for (const auto& [key, name] : sort_keys) keys += fmt::format("{} {}  ", key, name);
   std::vector<std::string> lines = table_lines(services);
-  lines.insert(lines.begin(), {fmt::format("{}: {} services, {} workers, {} crashes, sorted by {}", node.value("name", ""),
-                                           node.value("services", 0), node.value("workers", 0), node.value("crashes", 0), column),
-                               keys + "q quit"});
+  lines.insert(lines.begin(),
+               {fmt::format("{}: {} services, {} workers, {} crashes, sorted by {}", node.value("name", ""),
+                            node.value("services", 0), node.value("workers", 0), node.value("crashes", 0), column),
+                keys + "q quit"});
   return lines;
 }
 

@@ -30,7 +30,7 @@ void Recovery::dispatch(const molt_message& message, OwedReply::To owed) {
                   .kind = static_cast<Kind>(message.kind),
                   .trace = service_.trace_},
                  detail::view(message.payload));
-    if (!is_down()) deliver_due();
+    if (!is_down()) deliver_due(message, owed);
     return;
   }
   if (message.kind >= MOLT_START) commit();  // a crash in stop() or a hook must not take messages with it
@@ -38,23 +38,23 @@ void Recovery::dispatch(const molt_message& message, OwedReply::To owed) {
   is_stop_due_ |= message.kind == MOLT_STOP;
 }
 
-void Recovery::deliver_due() {
-  const Journal::Entry& entry = journal_.deliver();
-  const Envelope envelope = entry.message;  // a copy, since keeping a call changes its envelope
-  const molt_message message{static_cast<std::uint32_t>(envelope.kind), envelope.type, envelope.from,
-                             detail::to_abi(entry.payload)};
-  const OwedReply::To owed = envelope.kind == Kind::call ? OwedReply::To::call : OwedReply::To::nothing;
-  const Envelope* const outer = std::exchange(service_.current_, &envelope);
+void Recovery::deliver_due(const molt_message& message, OwedReply::To owed) {
+  const bool is_suspect = journal_.deliver().is_suspect;
+  if (service_.instance().is_isolated()) return run(message, owed, is_suspect);
+  service_.dispatch_slowly(message, owed);
+  journal_.commit();
+  tell_waiters();
+}
+
+void Recovery::deliver_again() {
+  const Journal::Entry& entry = journal_.next();
+  Envelope envelope = entry.message;  // a copy, since keeping a call changes its envelope
+  service_.current_ = &envelope;
   service_.trace_ = envelope.trace;
   service_.stats().handling.set(envelope.type);
-  if (service_.instance().is_isolated()) {
-    run(message, owed, entry.is_suspect);
-  } else {
-    service_.dispatch_slowly(message, owed);
-    journal_.commit();
-    tell_waiters();
-  }
-  service_.current_ = outer;
+  deliver_due({static_cast<std::uint32_t>(envelope.kind), envelope.type, envelope.from, detail::to_abi(entry.payload)},
+              envelope.kind == Kind::call ? OwedReply::To::call : OwedReply::To::nothing);
+  service_.current_ = &no_message;
 }
 
 void Recovery::run(const molt_message& message, OwedReply::To owed, bool is_suspect) {
@@ -178,8 +178,8 @@ void Recovery::give_up(const Error& error) {
   service_.current_ = &no_message;
   if (service_.lifecycle().is_starting()) return service_.finish_start(&error);
   const bool was_stopping = service_.lifecycle().phase() == Phase::stopping && !is_stop_due_;
-  service_.abort(fmt::format("{}: {}", was_stopping ? "stop() failed" : "it cannot go on from its last commit",
-                             error.text()));
+  service_.abort(
+      fmt::format("{}: {}", was_stopping ? "stop() failed" : "it cannot go on from its last commit", error.text()));
 }
 
 bool Recovery::catch_up() {
@@ -187,7 +187,7 @@ bool Recovery::catch_up() {
   service_.current_ = &no_message;
   if (is_down()) return revive();
   if (journal_.has_due()) {
-    deliver_due();
+    deliver_again();
     if (!journal_.has_due()) commit();  // or crashes that come often enough would keep it from ever getting further
     return true;
   }

@@ -73,7 +73,9 @@ class Recovery {
     bool is_suspect = false;
   };
 
-  void deliver_due();
+  /// The message is the journal's next.
+  void deliver_due(const molt_message& message, OwedReply::To owed);
+  void deliver_again();
   void run(const molt_message& message, OwedReply::To owed, bool is_suspect);
   void tell_waiters();
   void lose(const Loss& loss, bool in_dispatch);

@@ -353,8 +353,9 @@ void Service::answer_by_default() {
   if (owed.to != OwedReply::To::call) return finish(owed.to, nullptr);
   if (lifecycle_.killed()) return;  // whoever killed it has failed the call
   emit([this, caller = owed.caller](const Error& error) { core_->router.fail(caller, error, address()); },
-       lifecycle_.phase() == Phase::ending ? detail::make_error(MOLT_SERVICE_EXITED, "the service has ended")
-                                           : detail::make_error(MOLT_HANDLER_FAILED, "the call was dropped unanswered"));
+       lifecycle_.phase() == Phase::ending
+           ? detail::make_error(MOLT_SERVICE_EXITED, "the service has ended")
+           : detail::make_error(MOLT_HANDLER_FAILED, "the call was dropped unanswered"));
 }
 
 void Service::finish(OwedReply::To what, const Error* error) {

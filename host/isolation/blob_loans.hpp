@@ -2,59 +2,55 @@
 
 #include <molt/blobs_abi.h>
 
-#include <bit>
+#include <atomic>
 #include <map>
 #include <mutex>
 
-#include "isolation/lane.hpp"
+#include "isolation/wire.hpp"
 
 namespace molt::host {
 
-/// The blobs that one child has copies of. The node holds each, so that its handle stays its own. Thread-safe.
+/// The blobs that one child has copies of. The node holds each until it has told the child that it is no longer
+/// current. Thread-safe.
 class BlobLoans {
  public:
   BlobLoans() = default;
   BlobLoans(const BlobLoans&) = delete;
   BlobLoans& operator=(const BlobLoans&) = delete;
   ~BlobLoans() {
-    for (const auto& [handle, blob] : loans_) table_->release(blob);
+    for (const auto& [blob, handle] : handles_) table_->release(blob);
   }
 
-  /// Takes over an acquired blob, and returns its handle.
-  std::uint64_t lend(const molt_blobs& table, const molt_blob* blob) {
-    const auto handle = std::bit_cast<std::uint64_t>(blob);
+  /// Takes over an acquired blob. Writes its handle, and then its bytes unless the child has them.
+  void lend(const molt_blobs& table, const molt_blob* blob, std::string& out) {
     const std::lock_guard guard(mutex_);
     table_ = &table;
-    if (!loans_.emplace(handle, blob).second) table.release(blob);
-    return handle;
+    const auto [loan, is_new] = handles_.try_emplace(blob, last_handle_ + 1);
+    wire::put_all(out, loan->second, is_new ? table.bytes(blob) : molt_bytes{});
+    if (is_new) ++last_handle_;
+    if (!is_new) table.release(blob);
   }
 
-  /// Calls `use(table, blob)`. Like drop(), it throws Garbage for a handle that was not lent.
-  template <class Use>
-  void visit(std::uint64_t handle, Use use) {
-    const std::lock_guard guard(mutex_);
-    const molt_blob* blob = find(handle)->second;
-    use(*table_, blob);
-  }
-
-  void drop(std::uint64_t handle) {
-    const std::lock_guard guard(mutex_);
-    const molt_blob* blob = loans_.extract(find(handle)).mapped();
-    table_->release(blob);
+  /// Lets go of those that have been replaced or withdrawn, and writes their handles.
+  void recall_stale(std::string& out) {
+    std::string stale;
+    if (last_handle_.load(std::memory_order_relaxed) != 0) {
+      const std::lock_guard guard(mutex_);
+      std::erase_if(handles_, [&](const auto& loan) {
+        if (table_->is_current(loan.first) != 0) return false;
+        wire::put(stale, loan.second);
+        table_->release(loan.first);
+        return true;
+      });
+    }
+    wire::put(out, detail::to_abi(stale));
   }
 
  private:
-  using Loans = std::map<std::uint64_t, const molt_blob*>;
-
-  Loans::iterator find(std::uint64_t handle) {
-    const auto found = loans_.find(handle);
-    if (found == loans_.end()) throw Garbage("it has named a blob that it does not have");
-    return found;
-  }
-
   std::mutex mutex_;
   const molt_blobs* table_ = nullptr;
-  Loans loans_;
+  std::map<const molt_blob*, std::uint64_t> handles_;
+  std::atomic<std::uint64_t> last_handle_{0};
 };
 
 }  // namespace molt::host

@@ -52,7 +52,8 @@ void report_signal(int number, siginfo_t* info, void* /*context*/) {
   constexpr std::uintptr_t largest_stack_frame = std::uintptr_t{1} << 20U;
   const bool is_fault = info->si_code > 0;
   const auto address = is_fault ? reinterpret_cast<std::uintptr_t>(info->si_addr) : 0;
-  const bool is_overflow = is_fault && stack_end != 0 && address < stack_end + 4096 && stack_end - address + 4096 < largest_stack_frame;
+  const bool is_overflow =
+      is_fault && stack_end != 0 && address < stack_end + 4096 && stack_end - address + 4096 < largest_stack_frame;
   // One that another process has sent lands on any thread.
   const bool is_own = is_fault || info->si_pid == getpid();
   die({is_overflow ? Note::Kind::overflow : Note::Kind::signal, is_own ? own_lane : Note::no_lane, number,

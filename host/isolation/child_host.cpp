@@ -64,40 +64,48 @@ molt_bytes setting(molt_context* /*context*/, molt_bytes key) {
 
 // Blobs
 
-/// This process's copy of a blob. It is kept while it is current, since readers acquire it again and again.
+/// This process's copy of a blob.
 struct BlobCopy {
-  std::uint64_t handle = 0;
-  std::string bytes;
-  std::atomic<std::size_t> holders{0};
+  explicit BlobCopy(molt_bytes given) : bytes(detail::view(given)) {}
+
+  const std::string bytes;
+  /// Its readers, and one more while it is current, since they acquire it again and again.
+  std::atomic<std::size_t> holders{1};
   std::atomic<bool> is_current{true};
 };
 
+/// Those that are current, by handle. The mutex is held across an acquire, so no recall gets in before its copy.
+struct BlobCopies {
+  std::mutex mutex;
+  std::map<std::uint64_t, BlobCopy*> current;
+};
+
+BlobCopies& blob_copies() {
+  static BlobCopies& copies = *new BlobCopies;
+  return copies;
+}
+
 BlobCopy& copy_of(const molt_blob* blob) { return *reinterpret_cast<BlobCopy*>(const_cast<molt_blob*>(blob)); }
 
-/// A thread of the module's own cannot ask, and gets the latest answer.
-bool is_current(BlobCopy& copy) {
-  if (copy.is_current && Uplink::own != nullptr && ask<std::uint32_t>(Call::blob_is_current, copy.handle) == 0)
-    copy.is_current = false;
-  return copy.is_current;
+void release_copy(BlobCopy& copy) {
+  if (--copy.holders == 0) delete &copy;
+}
+
+/// A thread of the module's own cannot ask, and has the news of the latest request.
+std::uint32_t is_current(const molt_blob* blob) {
+  if (copy_of(blob).is_current && Uplink::own != nullptr) forget_blobs(ask<molt_bytes>(Call::recall_blobs));
+  return copy_of(blob).is_current ? 1 : 0;
 }
 
 const molt_blob* acquire_blob(molt_context* /*context*/, const molt_target* publisher, molt_bytes key) {
-  static std::mutex mutex;
-  static auto& copies = *new std::map<std::uint64_t, BlobCopy>;
-  const std::lock_guard guard(mutex);
-  const auto handle = ask<std::uint64_t>(Call::acquire_blob, publisher, key);
+  const std::lock_guard guard(blob_copies().mutex);
+  wire::Reader answer = begin_call(Call::acquire_blob, publisher, key).ask();
+  const auto handle = answer.get<std::uint64_t>();
   if (handle == 0) return nullptr;
-  if (!copies.contains(handle)) {
-    for (auto each = copies.begin(); each != copies.end();) {
-      const bool is_needed = each->second.holders != 0 || is_current(each->second);
-      if (!is_needed) begin_call(Call::drop_blob, each->first).ask();
-      each = is_needed ? std::next(each) : copies.erase(each);
-    }
-    copies[handle].handle = handle;
-    copies[handle].bytes = detail::view(ask<molt_bytes>(Call::blob_bytes, handle));
-  }
-  ++copies[handle].holders;
-  return reinterpret_cast<const molt_blob*>(&copies[handle]);
+  BlobCopy*& copy = blob_copies().current[handle];
+  if (copy == nullptr) copy = new BlobCopy(answer.get<molt_bytes>());
+  ++copy->holders;
+  return reinterpret_cast<const molt_blob*>(copy);
 }
 
 // The tables
@@ -160,9 +168,9 @@ Tables make_tables() {
           .revision = MOLT_BLOBS_REVISION,
           .size = sizeof(molt_blobs),
           .acquire = acquire_blob,
-          .release = [](const molt_blob* blob) { --copy_of(blob).holders; },
+          .release = [](const molt_blob* blob) { release_copy(copy_of(blob)); },
           .bytes = [](const molt_blob* blob) { return detail::to_abi(copy_of(blob).bytes); },
-          .is_current = [](const molt_blob* blob) { return is_current(copy_of(blob)) ? 1U : 0U; },
+          .is_current = is_current,
       },
       molt_cluster{.revision = MOLT_CLUSTER_REVISION, .size = sizeof(molt_cluster)},
   };
@@ -187,12 +195,19 @@ void Uplink::send() try {
   die_of_garbage();
 }
 
-void Uplink::receive(std::string& frame) try {
-  lane_.receive(frame, wait_for_ever);
-} catch (const Garbage&) {
+void Uplink::receive(std::string& frame) try { lane_.receive(frame, wait_for_ever); } catch (const Garbage&) {
   die_of_garbage();
 }
 
 const molt_host& host_table() { return tables(); }
+
+void forget_blobs(molt_bytes handles) {
+  for (wire::Reader in(detail::view(handles)); !in.empty();) {
+    const std::lock_guard guard(blob_copies().mutex);
+    BlobCopy& copy = *blob_copies().current.extract(in.get<std::uint64_t>()).mapped();
+    copy.is_current = false;
+    release_copy(copy);
+  }
+}
 
 }  // namespace molt::host::child

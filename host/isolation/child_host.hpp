@@ -43,5 +43,7 @@ class Uplink {
 };
 
 const molt_host& host_table();
+/// These are no longer current.
+void forget_blobs(molt_bytes handles);
 
 }  // namespace molt::host::child

@@ -30,6 +30,7 @@ class RequestServer {
       wire::Reader in(frame);
       const auto request = in.get<Request>();
       uplink_.log_level = in.get<std::uint32_t>();
+      forget_blobs(in.get<molt_bytes>());
       written_.clear();
       serve(request, std::bit_cast<Hosted*>(in.get<std::uint64_t>()), in);
       uplink_.send();

@@ -18,8 +18,8 @@ std::string describe_crash(const Death& death, const std::string& module, const 
 
 std::vector<Frame> locate_frames(std::vector<Frame> stack, const BuildFile& file) {
   const std::string module_in_child = fmt::format("/proc/self/fd/{}", wire::module_file);
-  const auto outermost = std::find_if(stack.rbegin(), stack.rend(),
-                                      [&](const Frame& frame) { return frame.path == module_in_child; });
+  const auto outermost =
+      std::find_if(stack.rbegin(), stack.rend(), [&](const Frame& frame) { return frame.path == module_in_child; });
   if (outermost != stack.rend()) stack.erase(outermost.base(), stack.end());
   for (Frame& frame : stack) {
     if (frame.path == module_in_child) {

@@ -84,7 +84,9 @@ void HostCallServer::forward(wire::Reader& in, std::string& answer) {
   using Of = Signature<decltype(Function)>;
   const auto function = table<typename Of::Table>().*Function;
   typename Of::Arguments arguments = Of::read(in);
-  const auto call = [&] { return std::apply([&](auto&... each) { return function(context_, each.pass()...); }, arguments); };
+  const auto call = [&] {
+    return std::apply([&](auto&... each) { return function(context_, each.pass()...); }, arguments);
+  };
   const auto add_written = [&] { std::apply([&](const auto&... each) { (each.answer(answer), ...); }, arguments); };
   if constexpr (BeginsWait) {
     std::uint64_t& tag = std::get<std::tuple_size_v<typename Of::Arguments> - 1>(arguments).value;
@@ -144,10 +146,7 @@ void HostCallServer::serve_any_thread(wire::Call call, wire::Reader& in, std::st
       return host_api.log(context_, level, in.get<molt_bytes>());
     }
     case wire::Call::setting: return wire::put(answer, host_api.setting(context_, in.get<molt_bytes>()));
-    case wire::Call::blob_is_current:
-      return blobs_.visit(in.get<std::uint64_t>(), [&](const molt_blobs& blobs, const molt_blob* blob) {
-        wire::put(answer, blobs.is_current(blob));
-      });
+    case wire::Call::recall_blobs: return blobs_.recall_stale(answer);
     default:
       if (!make_job_) throw Garbage("it has called the node from an offloaded job or from signal()");
       return serve_turn(call, in, answer);
@@ -171,12 +170,8 @@ void HostCallServer::serve_turn(wire::Call call, wire::Reader& in, std::string& 
       const auto& blobs = table<molt_blobs>();
       const auto publisher = in.get<molt_target>();
       const molt_blob* blob = blobs.acquire(context_, &publisher, in.get<molt_bytes>());
-      return wire::put(answer, blob != nullptr ? blobs_.lend(blobs, blob) : 0);
+      return blob != nullptr ? blobs_.lend(blobs, blob, answer) : wire::put(answer, std::uint64_t{0});
     }
-    case wire::Call::blob_bytes:
-      return blobs_.visit(in.get<std::uint64_t>(),
-                          [&](const molt_blobs& blobs, const molt_blob* blob) { wire::put(answer, blobs.bytes(blob)); });
-    case wire::Call::drop_blob: return blobs_.drop(in.get<std::uint64_t>());
     default: {
       const std::size_t index = static_cast<std::size_t>(call) - static_cast<std::size_t>(wire::Call::listed);
       if (index >= listed.size()) throw Garbage("it has called a function that does not exist");

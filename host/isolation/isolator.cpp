@@ -60,7 +60,9 @@ class Isolator::OfGeneration final : public Isolation {
 
     Admission& admission() override { return slow_handlers; }
     [[nodiscard]] Nanos hang_after() const override { return isolator.parts_.loader.options_of(file->name).hang_after; }
-    void wake(ServiceId service) override { isolator.parts_.router.run_on(service, [](Service* /*woken*/) {}); }
+    void wake(ServiceId service) override {
+      isolator.parts_.router.run_on(service, [](Service* /*woken*/) {});
+    }
     void on_death(Process& process, Death& death, Backoff::Life life) override;
 
     Isolator& isolator;
@@ -102,7 +104,9 @@ class Isolator::OfGeneration final : public Isolation {
     }
     isolator.keepers_.submit([process, file = shared_->file] { process->run(file->name, file->descriptor.get()); });
     Process* const same = process.get();
-    return {same, [process = std::move(process)](Process* /*same*/) mutable { std::exchange(process, nullptr)->keeper().dismiss(); }};
+    return {same, [process = std::move(process)](Process* /*same*/) mutable {
+              std::exchange(process, nullptr)->keeper().dismiss();
+            }};
   }
 
   const Build& build_;

@@ -1,9 +1,9 @@
 // Shared memory in which one thread of the node and one of a child take turns.
 //
-// Protocol. `turn` counts up by two each time that a side passes. Whoever has the turn writes a chunk, and exchanges the
-// word for the next number. The other side spins on the word, and then sets its low bit and sleeps on it as a futex.
-// The passer finds that bit in what its exchange returns, so no wake-up is lost. A long frame is several chunks, each
-// acknowledged by an empty one.
+// Protocol. `turn` counts up by two each time that a side passes. Whoever has the turn writes a chunk, and exchanges
+// the word for the next number. The other side spins on the word, and then sets its low bit and sleeps on it as a
+// futex. The passer finds that bit in what its exchange returns, so no wake-up is lost. A long frame is several chunks,
+// each acknowledged by an empty one.
 //
 // Trust. The other side may have scribbled anywhere. So each side counts the turns for itself, reads each header field
 // once, copies a chunk out before it looks at it, and checks the copy against a hash.

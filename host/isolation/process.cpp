@@ -147,7 +147,8 @@ Nanos Process::Request::check_time() {
   if (age() < slow_after) return began_ + slow_after;
   become_slow();
   if (age() < hang_after_) return later(began_, hang_after_);
-  process_.keeper_.kill_stuck(line_->number, fmt::format("it ran for over {} (hang_after)", duration_text(hang_after_)));
+  process_.keeper_.kill_stuck(line_->number,
+                              fmt::format("it ran for over {} (hang_after)", duration_text(hang_after_)));
   process_.await_death();
 }
 

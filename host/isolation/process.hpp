@@ -80,7 +80,9 @@ class Process {
   void add_start_cost(Nanos cost) noexcept { start_cost_.fetch_add(cost, std::memory_order_relaxed); }
 
   /// Null while it lives.
-  [[nodiscard]] const Death* death() const noexcept { return is_dead_.load(std::memory_order_acquire) ? &death_ : nullptr; }
+  [[nodiscard]] const Death* death() const noexcept {
+    return is_dead_.load(std::memory_order_acquire) ? &death_ : nullptr;
+  }
   Keeper& keeper() noexcept { return keeper_; }
   BlobLoans& blobs() noexcept { return blobs_; }
 

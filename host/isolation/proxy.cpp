@@ -25,8 +25,10 @@ const char* step_of(std::uint32_t kind) {
 const molt_module& Proxy::table(bool takes_signals) noexcept {
   static constexpr auto of = [](void* object) -> Proxy& { return *static_cast<Proxy*>(object); };
   static constexpr molt_module with_signal{
-      .init = [](void* object, const molt_host*, molt_context* context, molt_bytes config,
-                 const molt_sink* error) { return of(object).make(wire::Request::init, context, config, 0, {}, *error); },
+      .init =
+          [](void* object, const molt_host*, molt_context* context, molt_bytes config, const molt_sink* error) {
+            return of(object).make(wire::Request::init, context, config, 0, {}, *error);
+          },
       .release = [](void* object) { std::unique_ptr<Proxy>(&of(object))->release(); },
       .dispatch = [](void* object, const molt_message* message) { return of(object).dispatch(*message); },
       .signal = [](void* object, std::int32_t number) { of(object).signal(number); },
@@ -51,7 +53,9 @@ bool Proxy::Link::ask(HostCallServer& server, const Activity& activity, wire::Re
                       const Arguments&... arguments) const try {
   if (process->death() != nullptr) return false;
   Process::Request request(*process, activity);
-  wire::put_all(request.out(), kind, host_api.log_level(context), handle, arguments...);
+  wire::put_all(request.out(), kind, host_api.log_level(context));
+  process->blobs().recall_stale(request.out());
+  wire::put_all(request.out(), handle, arguments...);
   try {
     wire::Reader frame(request.exchange());
     while (!server.serve(frame, request.out())) frame = wire::Reader(request.exchange());

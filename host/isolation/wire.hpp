@@ -49,7 +49,8 @@ struct Note {
   std::array<char, 488> text{};
 };
 
-/// Each is followed by the log level, the child's handle of the instance, and its own arguments.
+/// Each is followed by the log level, the blobs that are no longer current, the child's handle of the instance, and its
+/// own arguments.
 enum class Request : std::uint8_t { init, restore, release, dispatch, save, tasks, signal, job };
 
 /// The calls that need more than their arguments copied. Those of the lists below are numbered from `listed`.
@@ -62,9 +63,7 @@ enum class Call : std::uint8_t {
   cancel_wait,
   write,
   acquire_blob,
-  blob_bytes,
-  blob_is_current,
-  drop_blob,
+  recall_blobs,
   listed,
 };
 
@@ -81,9 +80,9 @@ using Forwarded =
               &molt_net::hand_over, &molt_blobs::publish, &molt_cluster::holds, &molt_cluster::join,
               &molt_cluster::leave, &molt_cluster::members>;
 /// These begin a wait: the last argument is its tag, and the result its id. They are numbered after the others.
-using Waits = Functions<&molt_host::send_when_ready, &molt_host::call, &molt_host::sleep, &molt_host::launch,
-                        &molt_net::connect, &molt_net::read, &molt_net::fetch, &molt_cluster::claim, &molt_cluster::get,
-                        &molt_cluster::set>;
+using Waits =
+    Functions<&molt_host::send_when_ready, &molt_host::call, &molt_host::sleep, &molt_host::launch, &molt_net::connect,
+              &molt_net::read, &molt_net::fetch, &molt_cluster::claim, &molt_cluster::get, &molt_cluster::set>;
 
 /// Which extensions the node has.
 struct Extensions {
@@ -150,9 +149,9 @@ class Reader {
   std::string_view rest_;
 };
 
-/// A lane that has carried a large frame does not keep the memory for it.
+/// A lane keeps the memory of all but the largest frames: faulting it in again would be most of a commit's cost.
 inline void trim(std::string& buffer) {
-  constexpr std::size_t most_kept = std::size_t{1} << 20U;
+  constexpr std::size_t most_kept = std::size_t{32} << 20U;
   if (buffer.capacity() > most_kept) std::string().swap(buffer);
 }
 

@@ -23,7 +23,7 @@ constexpr std::array<Wording, 6> wordings{{{"rolled-back", "was rolled back"},
                                            {"crashed", "crashed the node"},
                                            {"failed", "failed to take over its services"},
                                            {"orphaned", "needs another build of its release, which has failed"},
-{"trial", "never got past a trial"}}};
+                                           {"trial", "never got past a trial"}}};
 constexpr std::size_t builds_kept = 2;
 constexpr std::size_t verdicts_kept = 1000;
 

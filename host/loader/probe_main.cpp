@@ -59,7 +59,7 @@ ProbeReport examine(int descriptor, ProbedFile& file) {
                      .libraries = mapped_libraries(),
                      .saves = file.code.save != nullptr,
                      .restores = file.code.restore != nullptr,
- .takes_signals = file.code.signal != nullptr};
+                     .takes_signals = file.code.signal != nullptr};
   std::erase_if(report.libraries,
                 [&](const std::string& each) { return std::ranges::find(before, each) != before.end(); });
   return report;

@@ -35,8 +35,9 @@ void blame_build(const Stack& stack) {
   const Loader* loader = loader_to_tell.exchange(nullptr);
   const Service* service = running_service();
   if (loader == nullptr) return;
-  loader->blame(std::span(stack.frames).first(static_cast<std::size_t>(stack.size)),
-                service != nullptr && !service->instance().is_isolated() ? service->generation().shared().get() : nullptr);
+  loader->blame(
+      std::span(stack.frames).first(static_cast<std::size_t>(stack.size)),
+      service != nullptr && !service->instance().is_isolated() ? service->generation().shared().get() : nullptr);
 }
 
 Stack own_stack() {

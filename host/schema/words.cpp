@@ -76,7 +76,9 @@ std::string duration_text(std::int64_t nanoseconds) {
   const auto value = static_cast<double>(nanoseconds);
   if (value < 999.5e3) return fmt::format("{:.0f}us", value / 1e3);
   if (value < 999.5e6) return fmt::format("{:.3g}ms", value / 1e6);
-  return value < 999.5e9 ? fmt::format("{:.3g}s", value / 1e9) : fmt::format("{:.0f}s", value / 1e9);
+  if (value < 119.5e9) return fmt::format("{:.3g}s", value / 1e9);
+  if (value < 59.95 * 60e9) return fmt::format("{:.3g}min", value / 60e9);
+  return value < 999.5 * 3600e9 ? fmt::format("{:.3g}h", value / 3600e9) : fmt::format("{:.0f}h", value / 3600e9);
 }
 
 std::string lower_case(std::string_view text) {

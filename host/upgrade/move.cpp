@@ -22,9 +22,10 @@ Error failure_of_new_build(std::string_view what, const Error& cause) {
 void release_replaced(Service& service, Instance& old, const ReplyIds& kept, const ReplyIds& surviving) {
   const std::optional<Loss> loss = old.loss();
   const ReplyIds let_go = service.release(old);
-  const Error error = loss ? loss->error
-                           : detail::make_error(MOLT_HANDLER_FAILED,
-                                                "the reply was dropped unanswered, since an upgrade did not carry it over");
+  const Error error =
+      loss ? loss->error
+           : detail::make_error(MOLT_HANDLER_FAILED,
+                                "the reply was dropped unanswered, since an upgrade did not carry it over");
   for (const std::uint64_t reply : loss ? kept : let_go) {
     if (reply == MOLT_CURRENT || std::ranges::binary_search(surviving, reply)) continue;
     host_api.fail(&service, reply, detail::to_abi(error.code()), detail::to_abi(error.text()));

@@ -28,8 +28,8 @@ std::string summary_of(const ModuleReport& report, bool dry_run, bool is_promoti
                        report.build_id, rest);
   if (report.withdrawn)
     return fmt::format("{}: 0 moved, and build {:.12} is withdrawn{}", report.module, report.build_id, rest);
-  if (!report.is_new && report.moved == 0 && rest.empty())
-    return fmt::format("{} is unchanged: nothing to move to generation {}", report.module, report.generation);
+  if (!report.is_new && report.moved == 0 && report.ended == 0 && report.left.empty())
+    return fmt::format("{} is unchanged: nothing to move to generation {}{}", report.module, report.generation, rest);
   return fmt::format("{}: {} moved to generation {} (build {:.12}), longest pause {}{}", report.module, report.moved,
                      report.generation, report.build_id,
                      duration_text(report.pauses.empty() ? 0 : std::ranges::max(report.pauses)), rest);

@@ -1,8 +1,8 @@
 // The trials that are under way.
 //
-// The builds of one release share a trial, which ends once: whichever of a crash and a pass comes first decides. A crash
-// kills the processes of all of them. Each service then goes back by itself, in its own turn (core/recovery.cpp), and
-// so does one that is launched meanwhile. What is left for this thread is the loader's records.
+// The builds of one release share a trial, which ends once: whichever of a crash and a pass comes first decides. A
+// crash kills the processes of all of them. Each service then goes back by itself, in its own turn (core/recovery.cpp),
+// and so does one that is launched meanwhile. What is left for this thread is the loader's records.
 #pragma once
 
 #include <condition_variable>

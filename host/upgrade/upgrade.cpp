@@ -199,7 +199,8 @@ class Upgrader::Release {
     BuildFiles others;
     if (in_node) {
       others = kept_beside(targets);
-      for (const Rollout* rollout : together) std::ranges::copy(rollout->replaced_in_node(), std::back_inserter(others));
+      for (const Rollout* rollout : together)
+        std::ranges::copy(rollout->replaced_in_node(), std::back_inserter(others));
     }
     Rehearsal rehearsal(upgrader_.router_, upgrader_.jobs_, policy_, others, targets, request_.timeout);
     return std::ranges::all_of(together, [&](Rollout* rollout) { return rollout->rehearse(rehearsal); }) ||

@@ -8,6 +8,18 @@ molt_own_module(arena_map_edited FOLDER arena AS arena_map
                 SOURCES "${arena}/map.cpp" "${arena}/protocol.cpp" "${arena}/world.cpp")
 target_compile_options(arena_map_edited PRIVATE -include "${CMAKE_CURRENT_BINARY_DIR}/edited_rules.hpp")
 
+
+# And as it breaks it.
+file(READ "${arena}/world.cpp" world)
+set(dash "void dash(Player& player) {")
+string(REPLACE "${dash}" "${dash} Player* volatile rival = nullptr; rival->stunned = 1;" world "${world}")
+file(CONFIGURE OUTPUT broken/world.cpp CONTENT "${world}" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${arena}/world.cpp")
+molt_own_module(arena_map_broken FOLDER arena_broken AS arena_map
+                SOURCES "${arena}/map.cpp" "${arena}/protocol.cpp" "${CMAKE_CURRENT_BINARY_DIR}/broken/world.cpp")
+target_include_directories(arena_map_broken PRIVATE "${arena}")
+target_compile_options(arena_map_broken PRIVATE -fno-sanitize=undefined)
+
 molt_test_program(arena_tests molt::testing)
 target_include_directories(arena_tests PRIVATE "${PROJECT_SOURCE_DIR}/examples")
 
@@ -22,5 +34,7 @@ arena_script(arena_tour_test tour_test.py)
 if(NOT MOLT_SANITIZE)
   molt_own_module(store_writers FOLDER bench SOURCES store_writers.cpp)
   arena_script(bench_arena bench.py arena --players 30 --maps 3 --seconds 1 --upgrades 2)
+  arena_script(arena_crowd_test crowd_test.py)
+  set_tests_properties(arena_crowd_test PROPERTIES RUN_SERIAL ON) # bots that fall far behind are cut off
   arena_script(bench_store bench.py store --seconds 0.2)
 endif()

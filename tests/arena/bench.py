@@ -15,8 +15,10 @@ Figures = dict[str, float]
 
 
 def cpu_seconds(node: Node) -> float:
-    fields = Path(f"/proc/{node.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """With its children, those that have ended included."""
+    pids = [node.process.pid] + [row["pid"] for row in node.ctl("modules") if row["pid"]]
+    stats = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids)
+    return sum(int(ticks) for fields in stats for ticks in fields[11:15]) / os.sysconf("SC_CLK_TCK")
 
 
 def mebibytes(node: Node, field: str) -> float:
@@ -34,7 +36,8 @@ def arena(options: argparse.Namespace) -> Figures:
     size = -(-options.players // options.maps)
     maps = [f"map-{n}" for n in range(1, -(-options.players // size) + 1)]
     login = f"map_size = {size}, max_maps = {len(maps)}, max_logins = {options.players}, {CHEAP_HASH}"
-    with Node(arena_config(login), BUILD) as server, Node(BARE + "workers = 1\n", BUILD) as clients:
+    config = arena_config(login) + f"[[module]]\nname = 'arena_map'\nisolate = {str(options.isolate).lower()}\n"
+    with Node(config, BUILD) as server, Node(BARE + "workers = 1\n", BUILD) as clients:
         clients.ctl("launch", "arena_bots", "--name", "bots", "--config",
                     json.dumps({"server": f"ws://{server.address()}", "count": options.players}))
         eventually(lambda: clients.ctl("state", "bots")["playing"] == options.players, 120)
@@ -88,6 +91,7 @@ def main() -> None:
     game.add_argument("--maps", type=int, default=40)
     game.add_argument("--seconds", type=float, default=30)
     game.add_argument("--upgrades", type=int, default=5)
+    game.add_argument("--isolate", action="store_true", help="run the maps in a process of their own")
     writes = commands.add_parser("store", help="acknowledged writes a second, with 1 writer and with 64")
     writes.set_defaults(run=store)
     writes.add_argument("--seconds", type=float, default=5)

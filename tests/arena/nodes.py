@@ -65,7 +65,7 @@ class Node:
             self.process = subprocess.Popen([BUILD / "bin/molt", "run", self.config], stdout=log, stderr=log,
                                             env={**os.environ, "ARENA_PORT": "0"})
         try:
-            eventually(lambda: self.process.poll() is not None or self._ctl("ping").returncode == 0)
+            eventually(lambda: self.process.poll() is not None or self.try_ctl("ping").returncode == 0)
         except TimeoutError:
             self.process.kill()
             raise
@@ -81,12 +81,12 @@ class Node:
     def log(self) -> str:
         return (self.folder / "log").read_text(errors="replace")
 
-    def _ctl(self, *words: str) -> subprocess.CompletedProcess[str]:
+    def try_ctl(self, *words: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run([BUILD / "bin/molt", "ctl", "--config", self.config, "--json", *words],
                               capture_output=True, text=True)
 
     def ctl(self, *words: str) -> Any:
-        done = self._ctl(*words)
+        done = self.try_ctl(*words)
         assert done.returncode == 0, f"{words}: {done.stderr}{done.stdout}"
         return json.loads(done.stdout)
 
@@ -95,6 +95,10 @@ class Node:
 
     def address(self) -> str:
         return str(self.call("gate", "GateStatus")["address"])
+
+    def current(self, module: str) -> Any:
+        """Its line of `modules`."""
+        return next(row for row in self.ctl("modules") if (row["module"], row["status"]) == (module, "current"))
 
     def install(self, module: Path) -> None:
         (self.modules / module.name).unlink(missing_ok=True)

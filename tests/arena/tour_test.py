@@ -3,6 +3,7 @@ import itertools
 import json
 import math
 import os
+import re
 import unittest
 from collections.abc import Callable
 from pathlib import Path
@@ -73,10 +74,55 @@ def fly(browser: Browser, node: Node, until: Callable[[], bool], goal: Any = Non
     eventually(steer)
 
 
+def check_ticks(test: unittest.TestCase, frames: list[Any]) -> None:
+    """None is missing or comes twice, and no score falls."""
+    for earlier, later in itertools.pairwise(ticks(frames)):
+        test.assertEqual(later["n"], earlier["n"] + 1)
+        for was, now in zip(earlier["players"], later["players"]):
+            test.assertEqual(now[0], was[0])
+            test.assertGreaterEqual(now[3], was[3])
+
+
 class Tour(unittest.TestCase):
-    def test_the_docs_make_the_edit_that_is_tested(self) -> None:
-        self.assertIn("sed -i 's/magnet_range = 0/magnet_range = 220/' examples/arena/rules.hpp",
-                      (ROOT / "docs/arena.md").read_text())
+    def test_the_docs_make_the_edits_that_are_tested(self) -> None:
+        tour = (ROOT / "docs/arena.md").read_text()
+        self.assertIn("sed -i 's/magnet_range = 0/magnet_range = 220/' examples/arena/rules.hpp", tour)
+        self.assertIn("sed -i 's/^void dash.*/& Player* volatile rival = nullptr; rival->stunned = 1;/' "
+                      "examples/arena/world.cpp", tour)
+
+    def test_a_map_that_crashes_on_a_dash_goes_back_and_the_player_plays_on(self) -> None:
+        with Node(arena_config()) as node, Browser() as browser:
+            browser.ask("/url", url=f"http://{node.address()}/")
+            browser.run(KEEP_FRAMES)
+            log_in(browser, "Ada", "secret")
+            eventually(lambda: "Ada" in browser.texts("#leaders .you bdi"))
+            connections = node.ctl("state", "map-1")["accounts"]
+
+            node.install(BUILD / "fixtures/arena_broken/arena_map.so")
+            node.ctl("upgrade", "arena_map", "--trial", "10min")
+            before = score(browser)
+            fly(browser, node, lambda: score(browser) > before)
+            earned = score(browser)
+            self.assertTrue(node.current("arena_map")["isolated"])
+            browser.key("keyDown", " ")
+            browser.key("keyUp", " ")
+
+            eventually(lambda: node.current("arena_map")["generation"] == 1)
+            self.assertIn("map-1 crashed in NetFrame: SIGSEGV", node.current("arena_map")["note"])
+            eventually(lambda: re.search(r"stack of map-1: #0 .*arena::dash.* at .*world.cpp:\d+", node.log()))
+            self.assertGreaterEqual(players(node)["Ada"]["score"], earned)
+            self.assertEqual(node.ctl("state", "map-1")["accounts"], connections)
+
+            def dashes() -> bool:
+                for action in ("keyDown", "keyUp"):
+                    browser.key(action, " ")
+                return bool(players(node)["Ada"]["recharging"] > 0)
+
+            browser.key("keyDown", "d")
+            eventually(dashes)
+            self.assertRegex(browser.texts("#status")[0], "connected for ")
+            check_ticks(self, browser.run("return heard"))
+            self.assertEqual(browser.errors(), [])
 
     def test_a_rule_changes_with_nobody_disconnected_and_every_score_kept(self) -> None:
         with Node(arena_config()) as node, Browser() as browser:
@@ -126,11 +172,7 @@ class Tour(unittest.TestCase):
             bots = node.ctl("state", "bots")
             self.assertEqual((bots["playing"], bots["closed"], bots["gaps"]), (4, 0, 0))
             self.assertRegex(browser.texts("#status")[0], "connected for .* 1 live upgrade$")
-            for earlier, later in itertools.pairwise(ticks(browser.run("return heard"))):
-                self.assertEqual(later["n"], earlier["n"] + 1)
-                for was, now in zip(earlier["players"], later["players"]):
-                    self.assertEqual(now[0], was[0])
-                    self.assertGreaterEqual(now[3], was[3])
+            check_ticks(self, browser.run("return heard"))
             self.assertEqual(browser.errors(), [])
 
             node.stop()

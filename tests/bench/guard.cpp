@@ -92,7 +92,8 @@ struct Guard : molt::Service {
       to_all.push_back((now_s() - start) * 1e3);
       check((co_await call(all.back(), Count{})).count == round + 1, "the count after a crash");
     }
-    co_return Lines{{"crash_to_answer", percentile(to_first, 50), "ms"}, {"crash_to_all", percentile(to_all, 50), "ms"}};
+    co_return Lines{{"crash_to_answer", percentile(to_first, 50), "ms"},
+                    {"crash_to_all", percentile(to_all, 50), "ms"}};
   }
 
   Task<Lines> measure_idle_child() {

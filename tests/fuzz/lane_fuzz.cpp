@@ -25,7 +25,7 @@ void try_memory(std::string_view bytes) {
   try {
     lane.receive(frame, none);
     require(frame.size() <= Lane::largest_chunk, "a frame of one chunk fits its lane");
-  } catch (const Garbage&) {     // NOLINT(bugprone-empty-catch): the node ends that child
+  } catch (const Garbage&) {    // NOLINT(bugprone-empty-catch): the node ends that child
   } catch (const WouldWait&) {  // NOLINT(bugprone-empty-catch): until hang_after
   }
 }
@@ -82,7 +82,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   static detail::TestWorld world({});
   const auto launch = [&](const std::string& name) {
     const std::string config = detail::encode(reinterpret_cast<std::uintptr_t>(&ignored));
-    world.core.launcher.launch_and_wait({detail::TestWorld::stand_in_module, {name}, config, host::Rank::unique}).value();
+    world.core.launcher.launch_and_wait({detail::TestWorld::stand_in_module, {name}, config, host::Rank::unique})
+        .value();
     return world.find(name);
   };
   launch("logger");

@@ -20,8 +20,8 @@ BOOST_AUTO_TEST_CASE(a_crash_is_reported_once_with_source_lines_and_is_counted) 
   BOOST_TEST((first != node.process().pid() && generation_of(node)["pid"] == first));
   BOOST_TEST(!contains(read_text(fmt::format("/proc/{}/maps", node.process().pid())), "fragile"));
 
-  BOOST_TEST(contains(node.error(R"(call a Add {"crash": "segfault"})"),
-                      "crashed: a crashed in Add: SIGSEGV at address 0x0"));
+  BOOST_TEST(
+      contains(node.error(R"(call a Add {"crash": "segfault"})"), "crashed: a crashed in Add: SIGSEGV at address 0x0"));
   BOOST_TEST((status_of(node)["pid"] != first && is_gone(first)));
   node.await_log("fragile.cpp:");
   BOOST_TEST(contains(node.log(), "stack of a: #0 fragile.so+0x"));

@@ -9,7 +9,8 @@ namespace {
 
 Journal journal_of(std::string_view letters) {
   Journal journal;
-  for (const char& letter : letters) journal.add({.id = static_cast<std::uint64_t>(letter), .kind = Kind::call}, {&letter, 1});
+  for (const char& letter : letters)
+    journal.add({.id = static_cast<std::uint64_t>(letter), .kind = Kind::call}, {&letter, 1});
   return journal;
 }
 

@@ -82,7 +82,8 @@ BOOST_AUTO_TEST_CASE(a_build_that_lasts_or_is_promoted_moves_into_the_node) {
   node("call a Add");
   BOOST_TEST(contains(node("upgrade fragile")["summary"].get<std::string>(), "is unchanged"));
   BOOST_TEST(node.where() == "grown 2 apart");
-  BOOST_TEST(contains(node("promote fragile")["summary"].get<std::string>(), "passed its trial, 2 moved into the node"));
+  BOOST_TEST(
+      contains(node("promote fragile")["summary"].get<std::string>(), "passed its trial, 2 moved into the node"));
   BOOST_TEST(node.where() == "grown 2 here");
   BOOST_TEST((generation_of(node)["generation"] == 2 && generation_of(node)["trial"].is_null()));
   eventually([&] { return is_gone(child); });

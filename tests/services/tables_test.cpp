@@ -40,7 +40,7 @@ BOOST_FIXTURE_TEST_CASE(a_snapshot_keeps_its_data_until_it_is_let_go, GameData) 
   write_text(data / "items.toml", "sword = { damage = 6 }");
   BOOST_TEST(node("call tables Reload") == Json({{"tables", 2}, {"rows", 5}}));
   BOOST_TEST(look("sword", false)["damage"] == 5);
-  BOOST_TEST(metric_of(node, "molt_blobs") == 2);
+  BOOST_TEST(metric_of(node, "molt_blobs") == (isolated_modules().empty() ? 2 : 1));  // a child reads its own copy
   BOOST_TEST(look("sword")["damage"] == 6);
   BOOST_TEST(metric_of(node, "molt_blobs") == 1);
 

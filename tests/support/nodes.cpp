@@ -18,9 +18,10 @@ void NodeFolder::configure(const std::string& toml) {
   std::string isolated;
   for (const std::string& module : isolated_modules())
     isolated += fmt::format("[[module]]\nname = '{}'\nisolate = true\n", module);
-  write_text(file(), fmt::format("[node]\nmodules = ['modules', '{0}/modules', '{0}/fixtures/common']\n{1}{2}\n{3}{4}",
-                                 build_dir().string(), unless_given("workers =", "workers = 2\n"), toml,
-                                 unless_given("[log]", fmt::format("[log]\nfile = '{}'\n", (dir / "log").string())), isolated));
+  write_text(file(),
+             fmt::format("[node]\nmodules = ['modules', '{0}/modules', '{0}/fixtures/common']\n{1}{2}\n{3}{4}",
+                         build_dir().string(), unless_given("workers =", "workers = 2\n"), toml,
+                         unless_given("[log]", fmt::format("[log]\nfile = '{}'\n", (dir / "log").string())), isolated));
 }
 
 void NodeFolder::install(const fs::path& module, const std::string& as) {

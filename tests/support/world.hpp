@@ -7,7 +7,8 @@ namespace molt::test {
 
 /// The test kit's node from inside, for tests that need its core. Link molt::testing.
 struct World : detail::TestWorld {
-  explicit World(std::uint64_t seed = 0) : TestWorld({.modules = {build_dir() / "fixtures/common"}, .seed = seed, .isolate = isolated_modules()}) {
+  explicit World(std::uint64_t seed = 0)
+      : TestWorld({.modules = {build_dir() / "fixtures/common"}, .seed = seed, .isolate = isolated_modules()}) {
     stand_in("logger");
   }
 

@@ -11,7 +11,8 @@
 CHECK(version, MOLT_ABI_VERSION == 1);
 CHECK(sizes, sizeof(molt_bytes) == 16 && sizeof(molt_address) == 16 && sizeof(molt_target) == 32 &&
                  sizeof(molt_load) == 8 && sizeof(molt_sink) == 16);
-CHECK(statuses, MOLT_OK == 0 && MOLT_TIMEOUT == 3 && MOLT_MAILBOX_FULL == 7 && MOLT_REFUSED == 10 && MOLT_CRASHED == 11);
+CHECK(statuses,
+      MOLT_OK == 0 && MOLT_TIMEOUT == 3 && MOLT_MAILBOX_FULL == 7 && MOLT_REFUSED == 10 && MOLT_CRASHED == 11);
 CHECK(kinds, MOLT_SEND == 0 && MOLT_FAILURE == 3 && MOLT_START == 4 && MOLT_CONFIGURE == 8);
 
 AT(molt_message, kind, 0);

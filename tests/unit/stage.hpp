@@ -13,7 +13,7 @@ struct Stage : testing::Node {
       : Node({.modules = {build_dir() / "fixtures/common", build_dir() / "fixtures/first", build_dir() / "modules"},
               .seed = seed,
               .settings = {{"settings.motd", Value::of("welcome")}},
- .isolate = isolated_modules()}) {}
+              .isolate = isolated_modules()}) {}
 
   /// Joined by commas.
   std::string notes(Target of) { return fmt::format("{}", fmt::join(call(of, puppet::Notes{}), ",")); }

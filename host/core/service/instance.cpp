@@ -33,7 +33,7 @@ Result<> Instance::restore(const Binding& binding, const Image& image) {
   std::string cause;
   const molt_sink sink = sink_into(cause);
   if (code().restore(object_, binding.host, binding.context, detail::to_abi(binding.config), image.version,
-                                detail::to_abi(image.state), &sink) != MOLT_OK)
+                     detail::to_abi(image.state), &sink) != MOLT_OK)
     return detail::make_error(MOLT_REFUSED, "restoring its state failed: " + cause);
   ready_.store(true, std::memory_order_release);
   return {};

@@ -22,7 +22,9 @@ class Journal {
   /// It is due after those that are due already.
   void add(const Envelope& message, std::string_view payload) { entries_.push_back({message, std::string(payload)}); }
   [[nodiscard]] bool has_due() const noexcept { return delivered_ < entries_.size(); }
-  /// The next that is due, which now counts as delivered. It stays valid until commit() or rewind().
+  /// It stays valid until it is committed or taken.
+  [[nodiscard]] const Entry& next() const noexcept { return entries_[delivered_]; }
+  /// The same, which now counts as delivered.
   const Entry& deliver() noexcept { return entries_[delivered_++]; }
 
   /// Forgets what has been delivered.

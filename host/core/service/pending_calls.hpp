@@ -12,7 +12,15 @@ namespace molt::host {
 class PendingCalls {
  public:
   /// The first two are the module's, and the rest the host's own.
-  enum class Purpose : std::uint8_t { answer, sleep, start_deadline, stop_deadline, hold_deadline, cycle_check, restart };
+  enum class Purpose : std::uint8_t {
+    answer,
+    sleep,
+    start_deadline,
+    stop_deadline,
+    hold_deadline,
+    cycle_check,
+    restart
+  };
 
   struct Wait {
     std::uint64_t id = 0;
