@@ -73,10 +73,20 @@ BOOST_AUTO_TEST_CASE(protobuf_code_in_the_module_is_refused_with_the_cause_and_t
   generate("");
   launch(R"(#include "move.pb.cc")", use_move, {"-lprotobuf"});
   const std::string refusal = upgrade();
-  for (const char* part : {"File already exists in database: move.proto", "LITE_RUNTIME"})
+  for (const char* part : {"File already exists in database: move.proto", "LITE_RUNTIME", "`isolate = true`"})
     BOOST_TEST(contains(refusal, part));
   BOOST_TEST(contains(error("reload user"), "File already exists"));
   (*this)("launch datacenter");
+  check_end();
+}
+
+BOOST_AUTO_TEST_CASE(protobuf_code_in_the_module_upgrades_once_that_is_isolated) {
+  generate("");
+  launch(R"(#include "move.pb.cc")", use_move, {"-lprotobuf"});
+  configure("[[module]]\nname = 'user'\nisolate = true\n");
+  (*this)("apply");
+  for (int i = 0; i < 2; ++i) BOOST_TEST(upgrade() == "(it succeeded)");
+  BOOST_TEST((*this)("rollback user")["moved"] == 1);
   check_end();
 }
 
