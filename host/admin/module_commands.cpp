@@ -13,6 +13,12 @@ namespace {
 
 std::string time_until(Nanos time) { return duration_text(std::max<Nanos>(time - read_clock(CLOCK_MONOTONIC), 0)); }
 
+Json note_on(const GenerationInfo& generation) {
+  if (generation.restart_at > read_clock(CLOCK_MONOTONIC))
+    return "it keeps crashing, so its services go on in " + time_until(generation.restart_at);
+  return generation.note.empty() ? Json() : Json(generation.note);
+}
+
 Json modules(Loader& loader) {
   const std::vector<GenerationInfo> generations = loader.generations();
   Json rows = Json::array();
@@ -28,7 +34,7 @@ Json modules(Loader& loader) {
                     {"pid", each.pid != 0 ? Json(each.pid) : Json()},
                     {"trial", each.trial_ends_at ? Json(time_until(*each.trial_ends_at)) : Json()},
                     {"crashes", each.crashes},
-                    {"note", each.note.empty() ? Json() : Json(each.note)}});
+                    {"note", note_on(each)}});
   }
   for (const std::string& name : modules_in(loader.folders())) {
     if (std::ranges::find(generations, name, &GenerationInfo::module) != generations.end()) continue;

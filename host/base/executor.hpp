@@ -9,7 +9,7 @@ class Executor {
  public:
   virtual ~Executor() = default;
 
-  /// False if too much is queued, or the executor has stopped.
+  /// False if too much is queued, no thread can be started, or the executor has stopped.
   virtual bool submit(std::function<void()> work) = 0;
   /// Finishes what is queued, and takes no more.
   virtual void stop() = 0;

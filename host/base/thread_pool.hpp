@@ -6,6 +6,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -26,8 +27,12 @@ class ThreadPool final : public Executor {
   bool submit(std::function<void()> work) override {
     std::unique_lock lock(mutex_);
     if (stopping_ || queue_.size() >= queue_limit_) return false;
+    try {
+      if (queue_.size() >= idle_ && threads_.size() < most_threads_) threads_.emplace_back([this] { run(); });
+    } catch (const std::system_error&) {
+      return false;
+    }
     queue_.push_back(std::move(work));
-    if (queue_.size() > idle_ && threads_.size() < most_threads_) threads_.emplace_back([this] { run(); });
     lock.unlock();
     wake_.notify_one();
     return true;

@@ -86,6 +86,10 @@ void send_or_block(Service& service, const Caller& sender, const molt_target& to
   if (fits && router.remote() != nullptr && router.is_remote(to))
     return router.remote()->send_when_ready(to, type, payload, sender, router.options().timeout(timeout));
   const ServiceId target = router.resolve(to);
+  // While a commit held it, its wait may have been forgotten. By then it would have left, had there been room.
+  const bool has_one_try =
+      service.find_wait(sender.call) == nullptr && !service.control().blocked_sends.has_any_for(target);
+  if (has_one_try) return static_cast<void>(router.route(to, {.type = type, .from = sender.address}, payload));
   if (target == 0 || !fits)
     return router.report_sent(sender, router.route(to, {.type = type, .from = sender.address}, payload), to);
   note_callee(service, sender.call, target);

@@ -33,9 +33,8 @@ void Recovery::dispatch(const molt_message& message, OwedReply::To owed) {
     if (!is_down()) deliver_due(message, owed);
     return;
   }
-  if (message.kind >= MOLT_START) commit();  // a crash in stop() or a hook must not take messages with it
-  if (!is_down()) return run(message, owed, false);
-  is_stop_due_ |= message.kind == MOLT_STOP;
+  if (message.kind >= MOLT_START) commit();  // a crash in a hook must not take messages with it
+  if (!is_down()) run(message, owed, message.kind == MOLT_STOP && is_stop_suspect_);
 }
 
 void Recovery::deliver_due(const molt_message& message, OwedReply::To owed) {
@@ -166,7 +165,10 @@ void Recovery::lose(const Loss& loss, bool in_dispatch) {
   if (was_reviving) is_revival_suspect_ |= loss.blame != Blame::other;
 
   // A start() or a stop() that has let effects out cannot be run again.
-  is_stop_due_ |= batch.size != 0 && batch.kind == MOLT_STOP && !is_own;
+  if (batch.kind == MOLT_STOP) {
+    is_stop_due_ = !is_own;
+    is_stop_suspect_ |= loss.blame != Blame::other;
+  }
   const Lifecycle& lifecycle = service_.lifecycle();
   if ((was_reviving && is_own) || (lifecycle.is_starting() && images_) ||
       (lifecycle.phase() == Phase::stopping && !is_stop_due_))
@@ -218,6 +220,7 @@ Result<std::shared_ptr<Generation>> Recovery::choose_generation() {
 bool Recovery::revive() {
   // Pins are counted for two instances only. What still has the one before last is about to let go.
   if (!service_.control().retired.empty()) return false;
+  const bool had_failed = service_.generation()->has_failed_trial();
   const Result<std::shared_ptr<Generation>> chosen = choose_generation();
   if (!chosen) return give_up(chosen.error()), true;
   const std::shared_ptr<Generation>& generation = *chosen;
@@ -241,6 +244,8 @@ bool Recovery::revive() {
   service_.hold_effects(is_isolated ? &effects_ : nullptr);
   Result<> outcome = images_ ? restore(images_->own, why) : service_.instance_.init(service_.binding());
   service_.hold_effects(nullptr);
+  // The trial's own kill may have come just before this process was started.
+  if (!had_failed && generation->has_failed_trial()) generation->isolation->kill("its trial has failed");
   if (outcome && images_) {
     outcome = service_.run_hook(MOLT_RESUME);
   } else if (outcome) {

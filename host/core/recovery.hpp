@@ -102,6 +102,7 @@ class Recovery {
   bool is_revival_suspect_ = false;
   /// stop() has to be dispatched again.
   bool is_stop_due_ = false;
+  bool is_stop_suspect_ = false;
   RelaxedAtomic<std::uint64_t> crashes_;
 };
 

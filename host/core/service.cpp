@@ -85,6 +85,7 @@ bool Service::do_housekeeping() {
     worked = true;
   } else if (lifecycle_.phase() == Phase::draining && instance_.suspended_handlers() == 0 &&
              pending_calls()->answers() == 0 && !is_down()) {
+    if (recovery() != nullptr && recovery()->commit()) return true;  // a loss here is no failure of stop()
     lifecycle_.on(Lifecycle::Event::work_finished);
     stats_.handling.set(0);
     dispatch({MOLT_STOP, 0, {}, {}, {}}, OwedReply::To::stop);
@@ -621,9 +622,9 @@ Result<> Service::run_hook(std::uint32_t kind, std::string_view payload) {
   trace_ = 0;
   dispatch({kind, 0, {}, detail::to_abi(payload), {}}, OwedReply::To::hook);
   std::optional<Error> failure = control_.get() != nullptr ? std::exchange(control().failure, {}) : std::nullopt;
-  if (std::optional<Loss> loss = instance_.loss()) return loss->error;
-  // During a move it is the other instance that is down.
-  if (is_down() && held_effects() == nullptr) return recovery()->cause();
+  // During a move the instance is the new one, of which the service's Recovery knows nothing yet.
+  if (const std::optional<Loss> loss = held_effects() != nullptr ? instance_.loss() : std::nullopt) return loss->error;
+  if (held_effects() == nullptr && is_down()) return recovery()->cause();
   return failure ? Result<>(std::move(*failure)) : Result<>();
 }
 
@@ -656,13 +657,14 @@ void Service::swap_instance(Instance& other) {
   });
 }
 
-std::vector<std::uint64_t> Service::release(Instance& instance) {
+Result<std::vector<std::uint64_t>> Service::release(Instance& instance) {
   std::vector<std::uint64_t> dropped;
   if (owed_replies() != nullptr) owed_replies()->dropped = &dropped;
   frozen_ = true;
-  instance.release();
+  const std::optional<Loss> loss = instance.release();
   frozen_ = false;
   if (owed_replies() != nullptr) owed_replies()->dropped = nullptr;
+  if (loss) return loss->error;
   std::ranges::sort(dropped);
   return dropped;
 }
@@ -671,7 +673,7 @@ Result<std::vector<std::uint64_t>> Service::replies_in(const Image& image,
                                                        const std::shared_ptr<Generation>& generation) {
   Instance scratch{Lease(generation)};
   const Result<> restored = restore(scratch, image);
-  std::vector<std::uint64_t> replies = release(scratch);
+  Result<std::vector<std::uint64_t>> replies = release(scratch);
   if (!restored) return restored.error();
   return replies;
 }

@@ -158,6 +158,8 @@ class alignas(64) Service final : public Runnable, public molt_context {
   }
   void cancel_wait(std::uint64_t wait);
 
+  /// While a send is being dispatched.
+  [[nodiscard]] bool is_handling_timer() const noexcept { return current_->kind == Kind::timer; }
   /// Takes over the answer to the message being dispatched.
   OwedReply take_current() noexcept;
   /// For a call that is being dispatched: someone else will answer it, so a kill must not fail it.
@@ -214,8 +216,8 @@ class alignas(64) Service final : public Runnable, public molt_context {
   Result<Image> save(const Instance& instance, std::uint32_t version);
   Result<> restore(Instance& blank, const Image& image);
   void swap_instance(Instance& other);
-  /// Returns the kept replies that the instance let go of, sorted. They are still owed.
-  std::vector<std::uint64_t> release(Instance& instance);
+  /// Returns the kept replies that the instance let go of, sorted. They are still owed. Fails if it was lost.
+  Result<std::vector<std::uint64_t>> release(Instance& instance);
   /// The kept replies that an image holds, sorted. They are those that an instance restored from it lets go of.
   Result<std::vector<std::uint64_t>> replies_in(const Image& image, const std::shared_ptr<Generation>& generation);
   /// Passes the instance to `release_it` once no signal or offloaded job can be using it.

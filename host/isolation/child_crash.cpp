@@ -6,6 +6,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <sys/socket.h>
+#include <ucontext.h>
 
 #include "base/signals.hpp"
 #include "base/symbols.hpp"
@@ -25,8 +26,18 @@ void tell(Note note, std::string_view text = {}) {
   ::send(wire::socket_to_node, &note, sizeof note, MSG_NOSIGNAL);
 }
 
-/// `skipped` frames above the caller's are left out.
-[[noreturn, gnu::noinline]] void die(const Note& note, std::string_view text, int skipped) {
+/// Where a signal has interrupted a thread.
+void* instruction_in(void* context) {
+  const mcontext_t& registers = static_cast<ucontext_t*>(context)->uc_mcontext;
+#if defined(__x86_64__)
+  return std::bit_cast<void*>(registers.gregs[REG_RIP]);
+#else
+  return std::bit_cast<void*>(registers.pc);
+#endif
+}
+
+/// The stack is told from `innermost` on, and not at all if that is not on it.
+[[noreturn]] void die(const Note& note, std::string_view text, void* innermost, bool is_exact = false) {
   static constinit thread_local bool is_dying = false;
   static std::atomic_flag has_reporter;
   if (std::exchange(is_dying, true)) _exit(1);  // the stack could not be read
@@ -34,21 +45,18 @@ void tell(Note note, std::string_view text = {}) {
   tell(note, text);
 
   std::array<void*, most_frames> frames{};
-  const int size = backtrace(frames.data(), static_cast<int>(frames.size()));
-  for (int i = 2 + skipped; i < size; ++i) {
-    void* const frame = frames.at(static_cast<std::size_t>(i));
+  void** const end = frames.data() + backtrace(frames.data(), static_cast<int>(frames.size()));
+  for (void** frame = std::find(frames.data(), end, innermost); frame != end; ++frame) {
     dl_find_object found{};
-    if (_dl_find_object(frame, &found) != 0) continue;
+    if (_dl_find_object(*frame, &found) != 0) continue;
     // A return address is that of the instruction after the call.
-    const bool is_exact = skipped != 0 && i == 2 + skipped;
-    tell({.kind = Note::Kind::frame,
-          .address = reinterpret_cast<std::uintptr_t>(frame) - found.dlfo_link_map->l_addr - (is_exact ? 0 : 1)},
-         found.dlfo_link_map->l_name);
+    const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(*frame) - (std::exchange(is_exact, false) ? 0 : 1);
+    tell({.kind = Note::Kind::frame, .address = address - found.dlfo_link_map->l_addr}, found.dlfo_link_map->l_name);
   }
   _exit(1);
 }
 
-void report_signal(int number, siginfo_t* info, void* /*context*/) {
+void report_signal(int number, siginfo_t* info, void* context) {
   constexpr std::uintptr_t largest_stack_frame = std::uintptr_t{1} << 20U;
   const bool is_fault = info->si_code > 0;
   const auto address = is_fault ? reinterpret_cast<std::uintptr_t>(info->si_addr) : 0;
@@ -58,11 +66,11 @@ void report_signal(int number, siginfo_t* info, void* /*context*/) {
   const bool is_own = is_fault || info->si_pid == getpid();
   die({is_overflow ? Note::Kind::overflow : Note::Kind::signal, is_own ? own_lane : Note::no_lane, number,
        is_fault ? 1U : 0U, address},
-      {}, 1);
+      {}, instruction_in(context), true);
 }
 
 void report_exit() {
-  if (!is_quitting) die({Note::Kind::exit, own_lane}, {}, 0);
+  if (!is_quitting) die({Note::Kind::exit, own_lane}, {}, __builtin_return_address(0));
 }
 
 }  // namespace
@@ -104,9 +112,9 @@ void enter_lane(std::uint32_t lane) {
 
 void tell_ready() { tell({Note::Kind::ready}); }
 
-void die_of(std::string_view cause) { die({Note::Kind::cannot_go_on, own_lane}, cause, 0); }
+void die_of(std::string_view cause) { die({Note::Kind::cannot_go_on, own_lane}, cause, __builtin_return_address(0)); }
 
-void die_of_garbage() { die({Note::Kind::cannot_go_on}, "garbage in its shared memory", most_frames); }
+void die_of_garbage() { die({Note::Kind::cannot_go_on}, "garbage in its shared memory", nullptr); }
 
 void quit() {
   is_quitting = true;

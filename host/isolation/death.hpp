@@ -17,6 +17,8 @@ struct Activity {
   const char* step = nullptr;
   /// Not so for a job or a signal.
   bool is_turn = true;
+  /// It is the dispatch of a message that is not a timer's.
+  bool is_request = false;
 };
 
 /// How a child has ended.

@@ -25,6 +25,9 @@ class Isolator::OfGeneration final : public Isolation {
   [[nodiscard]] const molt_module& code() const noexcept override { return Proxy::table(build_.file->takes_signals); }
   void* create() override { return new Proxy(process()); }
   [[nodiscard]] std::optional<Loss> loss_of(void* object) const override { return static_cast<Proxy*>(object)->loss(); }
+  std::optional<Loss> release(void* object) override {
+    return std::unique_ptr<Proxy>(static_cast<Proxy*>(object))->release();
+  }
   bool admit(Runnable& service) override { return shared_->admission().admit(service); }
   [[nodiscard]] Nanos restart_at() const noexcept override { return shared_->restart_at; }
 
@@ -64,6 +67,7 @@ class Isolator::OfGeneration final : public Isolation {
       isolator.parts_.router.run_on(service, [](Service* /*woken*/) {});
     }
     void on_death(Process& process, Death& death, Backoff::Life life) override;
+    void log_stack(const std::string& label, const std::vector<Frame>& frames, bool keeps_crashing);
 
     Isolator& isolator;
     const std::shared_ptr<const BuildFile> file;
@@ -72,6 +76,7 @@ class Isolator::OfGeneration final : public Isolation {
     std::atomic<Nanos> restart_at{0};
     /// For the reporter alone.
     Symbols symbols;
+    std::vector<std::string> last_stack;
 
     std::mutex mutex;
     /// Dropping the last of these pointers dismisses the process.
@@ -87,31 +92,31 @@ class Isolator::OfGeneration final : public Isolation {
   }
 
   std::shared_ptr<Process> process() {
-    const std::lock_guard guard(shared_->mutex);
+    std::unique_lock lock(shared_->mutex);
     std::shared_ptr<Process> used = shared_->current.lock();
-    if (!used) shared_->current = used = start_process();
+    const std::shared_ptr<Process> fresh = used ? nullptr : std::make_shared<Process>(shared_);
+    if (fresh) shared_->current = used = dismissed_with_last_user(fresh);
     if (build_.is_isolated) shared_->kept = used;
+    lock.unlock();
+    if (fresh) shared_->isolator.keep(fresh, build_.file);
     return used;
   }
 
-  std::shared_ptr<Process> start_process() {
-    Isolator& isolator = shared_->isolator;
-    std::shared_ptr<Process> process = std::make_shared<Process>(shared_);
-    {
-      const std::lock_guard guard(isolator.mutex_);
-      std::erase_if(isolator.processes_, std::mem_fn(&std::weak_ptr<Process>::expired));
-      isolator.processes_.push_back(process);
-    }
-    isolator.keepers_.submit([process, file = shared_->file] { process->run(file->name, file->descriptor.get()); });
-    Process* const same = process.get();
-    return {same, [process = std::move(process)](Process* /*same*/) mutable {
-              std::exchange(process, nullptr)->keeper().dismiss();
-            }};
+  static std::shared_ptr<Process> dismissed_with_last_user(const std::shared_ptr<Process>& process) {
+    return {process.get(),
+            [own = process](Process* /*same*/) mutable { std::exchange(own, nullptr)->keeper().dismiss(); }};
   }
 
   const Build& build_;
   const std::shared_ptr<Shared> shared_;
 };
+
+void Isolator::OfGeneration::Shared::log_stack(const std::string& label, const std::vector<Frame>& frames,
+                                               bool keeps_crashing) {
+  std::vector<std::string> lines = symbols.describe(frames);
+  if (std::exchange(last_stack, lines) == lines && keeps_crashing && !lines.empty()) lines = {"the same as before"};
+  for (const std::string& line : lines) isolator.parts_.log(Level::error, "stack of {}: {}", label, line);
+}
 
 void Isolator::OfGeneration::Shared::on_death(Process& process, Death& death, Backoff::Life life) {
   const Parts& parts = isolator.parts_;
@@ -129,10 +134,9 @@ void Isolator::OfGeneration::Shared::on_death(Process& process, Death& death, Ba
                                            : "its services go on from their last commit";
     parts.log(Level::error, "{} ({} generation {}, build {:.12}); {}", death.cause, file->name, number, file->build_id,
               sequel);
-    isolator.reporter_->submit([self = shared_from_this(), frames = locate_frames(death.stack, *file),
+    isolator.reporter_->submit([self = shared_from_this(), frames = locate_frames(death.stack, *file), wait,
                                 label = death.culprit ? parts.router.label(death.culprit->service) : file->name] {
-      for (const std::string& line : self->symbols.describe(frames))
-        self->isolator.parts_.log(Level::error, "stack of {}: {}", label, line);
+      self->log_stack(label, frames, wait != 0);
     });
     if (on_trial) on_trial->fail(death.cause);
   }
@@ -147,6 +151,16 @@ void Isolator::OfGeneration::Shared::on_death(Process& process, Death& death, Ba
 Isolator::Isolator(const Parts& parts, std::unique_ptr<Executor> reporter)
     : parts_(parts), reporter_(std::move(reporter)) {
   parts_.loader.set_isolator([this](const Build& build) { return std::make_shared<OfGeneration>(*this, build); });
+}
+
+void Isolator::keep(const std::shared_ptr<Process>& process, const std::shared_ptr<const BuildFile>& file) {
+  {
+    const std::lock_guard guard(mutex_);
+    std::erase_if(processes_, std::mem_fn(&std::weak_ptr<Process>::expired));
+    processes_.push_back(process);
+  }
+  if (!keepers_.submit([process, file] { process->run(file->name, file->descriptor.get()); }))
+    process->fail_to_start("the node cannot start another thread");
 }
 
 void Isolator::stop() {

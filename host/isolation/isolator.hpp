@@ -8,6 +8,7 @@
 
 namespace molt::host {
 
+class BuildFile;
 class Clock;
 class Driver;
 class Loader;
@@ -40,6 +41,9 @@ class Isolator {
 
  private:
   class OfGeneration;
+
+  /// Starts the child.
+  void keep(const std::shared_ptr<Process>& process, const std::shared_ptr<const BuildFile>& file);
 
   const Parts parts_;
   const std::unique_ptr<Executor> reporter_;

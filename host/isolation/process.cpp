@@ -23,7 +23,11 @@ void Process::run(const std::string& module, int module_file) {
     stage_ = Stage::running;
     changed_.notify_all();
   }));
-  owner_->on_death(*this, death, {read_clock(CLOCK_MONOTONIC) - began, start_cost_, messages_});
+  publish(std::move(death), read_clock(CLOCK_MONOTONIC) - began);
+}
+
+void Process::publish(Death death, Nanos life) {
+  owner_->on_death(*this, death, {life, start_cost_, messages_, death.culprit && death.culprit->is_request});
 
   std::unique_lock lock(mutex_);
   death_ = std::move(death);

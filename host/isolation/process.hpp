@@ -72,6 +72,8 @@ class Process {
 
   /// On a thread of its own. Returns when the child has died, and all who need to know have been told.
   void run(const std::string& module, int module_file);
+  /// In place of that.
+  void fail_to_start(std::string cause) { publish(settle({{std::move(cause)}}), 0); }
 
   /// A service is woken at the death for as long as it has an instance here.
   void add_instance(ServiceId service);
@@ -101,6 +103,7 @@ class Process {
   /// With the mutex held. False if it cannot just now.
   bool add_line();
   Death settle(Keeper::Verdict verdict);
+  void publish(Death death, Nanos life);
   [[noreturn]] void await_death();
 
   const std::shared_ptr<Owner> owner_;

@@ -1,6 +1,7 @@
 #include "isolation/proxy.hpp"
 
 #include "core/host_api.hpp"
+#include "core/service.hpp"
 
 namespace molt::host {
 namespace {
@@ -29,7 +30,6 @@ const molt_module& Proxy::table(bool takes_signals) noexcept {
           [](void* object, const molt_host*, molt_context* context, molt_bytes config, const molt_sink* error) {
             return of(object).make(wire::Request::init, context, config, 0, {}, *error);
           },
-      .release = [](void* object) { std::unique_ptr<Proxy>(&of(object))->release(); },
       .dispatch = [](void* object, const molt_message* message) { return of(object).dispatch(*message); },
       .signal = [](void* object, std::int32_t number) { of(object).signal(number); },
       .save = [](void* object, std::uint32_t version, const molt_sink* out) { return of(object).save(version, *out); },
@@ -101,10 +101,11 @@ molt_status Proxy::make(wire::Request request, molt_context* context, molt_bytes
                                                                                                  : fail_as_lost(error);
 }
 
-void Proxy::release() {
-  if (!server_) return;
-  link_.ask(*server_, {link_.service, 0, "its destructor"}, wire::Request::release, take_nothing);
+std::optional<Loss> Proxy::release() {
+  if (!server_) return std::nullopt;
+  const bool is_done = link_.ask(*server_, {link_.service, 0, "its destructor"}, wire::Request::release, take_nothing);
   link_.process->remove_instance(link_.service);
+  return is_done ? std::nullopt : loss();
 }
 
 // NOLINTBEGIN(bugprone-unchecked-optional-access): the core makes an instance before it uses it
@@ -116,11 +117,12 @@ molt_load Proxy::dispatch(const molt_message& message) {
     type = wait.tag;
     server_->origin = wait.origin;
   }
+  const Activity activity{link_.service, server_->origin, step_of(message.kind), true,
+                          message.kind <= MOLT_CALL && !Service::from(link_.context).is_handling_timer()};
   molt_load load{};
   const bool is_done = link_.ask(
-      *server_, {link_.service, server_->origin, step_of(message.kind)}, wire::Request::dispatch,
-      [&](wire::Reader& result) { load = result.get<molt_load>(); }, message.kind, type, message.from, message.payload,
-      message.code);
+      *server_, activity, wire::Request::dispatch, [&](wire::Reader& result) { load = result.get<molt_load>(); },
+      message.kind, type, message.from, message.payload, message.code);
   if (is_done && message.kind <= MOLT_CALL) link_.process->count_message();
   return load;
 }

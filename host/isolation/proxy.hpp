@@ -14,11 +14,12 @@ class Proxy {
   explicit Proxy(std::shared_ptr<Process> process) noexcept : link_{std::move(process)} {}
 
   [[nodiscard]] std::optional<Loss> loss() const;
+  /// As Isolation::release.
+  std::optional<Loss> release();
 
  private:
   molt_status make(wire::Request request, molt_context* context, molt_bytes config, std::uint32_t version,
                    molt_bytes state, const molt_sink& error);
-  void release();
   molt_load dispatch(const molt_message& message);
   molt_status save(std::uint32_t version, const molt_sink& out);
   void tasks(const molt_sink& out);

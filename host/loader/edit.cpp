@@ -104,7 +104,10 @@ void Loader::Edit::load(Candidate& candidate, bool isolated) try {
   if (const std::string why = isolated ? file->why_not_isolable() : ""; !why.empty()) throw std::runtime_error(why);
   if (!candidate.build) candidate.build = add_generation(candidate, isolated);
   auto& build = static_cast<MappedBuild&>(*candidate.build);
-  if (!isolated && !build.mapping) build.map();
+  if (!isolated && !build.mapping) {
+    check_libraries(*file);
+    build.map();
+  }
   build.is_isolated.store(isolated, std::memory_order_release);  // to an Instance, which then reads `code`
   if (isolated || !build.mapping) return;
   build.isolation->let_go();
@@ -240,14 +243,18 @@ void Loader::Edit::go_back_to(Lineage lineage) {
 
 void Loader::Edit::settle_trial() {
   const std::shared_ptr<Build> tried = module_.current;
-  const std::shared_ptr<Trial> trial = module_.before_trial ? tried->trial() : nullptr;
-  const std::optional<std::string> failure = trial ? trial->failure() : std::nullopt;
-  if (!failure) return;
+  if (!module_.before_trial || !tried->has_failed_trial()) return;
   go_back_to(*module_.before_trial);
+  note_failed_trial(*tried);
+}
+
+void Loader::Edit::note_failed_trial(const Build& build) {
+  if (build.number <= module_.current->number) return;  // that is old news
   note_fell_short();
+  std::string note = fmt::format("generation {} (build {:.12}) failed its trial: {}", build.number, build.build_id,
+                                 build.trial()->failure().value_or(""));
   const std::lock_guard guard(loader_.mutex_);
-  record_of(*module_.current).info.note =
-      fmt::format("generation {} (build {:.12}) failed its trial: {}", tried->number, tried->build_id, *failure);
+  record_of(*module_.current).info.note = std::move(note);
 }
 
 void Loader::Edit::pass_trial(const Build& build) {

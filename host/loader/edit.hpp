@@ -46,6 +46,8 @@ class Loader::Edit {
 
   /// If the current build has failed its trial, goes back to what was before.
   void settle_trial();
+  /// For a build that is not current, or no longer.
+  void note_failed_trial(const Build& build);
   /// That build has lasted, or has been promoted.
   void pass_trial(const Build& build);
 

@@ -125,6 +125,7 @@ std::vector<GenerationInfo> Loader::generations() {
       record.info.status =
           build->number == current_number ? "current" : (build->number < current_number ? "old" : "canary");
       record.info.is_isolated = build->is_isolated;
+      record.info.restart_at = build->isolation->restart_at();
       record.info.pid = build->isolation->pid();
       if (const auto trial = build->trial(); trial && !trial->failure()) record.info.trial_ends_at = trial->ends_at();
     } else if (record.kept) {

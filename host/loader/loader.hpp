@@ -60,6 +60,8 @@ struct GenerationInfo {
   bool is_isolated = false;
   /// Of its own process, or 0.
   int pid = 0;
+  /// Its services wait until then after a crash.
+  Nanos restart_at = 0;
   /// When its trial ends, if it is on one.
   std::optional<Nanos> trial_ends_at;
   /// Of all the module's generations.

@@ -22,7 +22,7 @@ std::vector<Supervisor::Step> apply_module_options(Loader& loader, Placer& place
     if (loaded.status != "current") continue;
     const auto found = wanted.find(loaded.module);
     const ModuleOptions options = found != wanted.end() ? found->second : ModuleOptions();
-    if (options.isolate != loaded.is_isolated && !loaded.trial_ends_at) {
+    if (!placer.misplaced(loaded.module, options.isolate).empty()) {
       to_place.push_back(steps.size());
       steps.push_back({loaded.module, options.isolate ? "isolate the module" : "move the module into the node", {}});
     } else if (options != loader.options_of(loaded.module)) {
@@ -32,8 +32,10 @@ std::vector<Supervisor::Step> apply_module_options(Loader& loader, Placer& place
   if (dry_run) return steps;
   loader.set_options(wanted);
   for (const std::size_t index : to_place) {
-    const UpgradeReport report = placer.place(steps[index].service);
-    if (!report.succeeded()) steps[index].error = report.summary({});
+    const std::vector<ModuleReport::Left> left = placer.place(steps[index].service);
+    if (left.empty()) continue;
+    steps[index].error =
+        fmt::format("{} left, for another `apply`: {}: {}", left.size(), left.front().service, left.front().why);
   }
   return steps;
 }

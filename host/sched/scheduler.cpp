@@ -59,10 +59,16 @@ std::shared_ptr<void> Scheduler::substitute() {
   worker.dismissed = false;
   all_.push_back(&worker);
   lock.unlock();
-  substitutes_.submit([this, &worker] {
+  const bool has_thread = substitutes_.submit([this, &worker] {
     if (on_thread_ != nullptr) on_thread_();
     work(worker);
   });
+  if (!has_thread) {
+    lock.lock();
+    worker.dismissed = true;
+    leave(worker, lock);
+    return nullptr;
+  }
   return {&worker, [this](Worker* done) { dismiss(*done); }};
 }
 

@@ -20,13 +20,12 @@ Error failure_of_new_build(std::string_view what, const Error& cause) {
 
 /// A reply that the old instance kept outside the image, or that the new build drops, has nobody left to answer it.
 void release_replaced(Service& service, Instance& old, const ReplyIds& kept, const ReplyIds& surviving) {
-  const std::optional<Loss> loss = old.loss();
-  const ReplyIds let_go = service.release(old);
+  const Result<ReplyIds> let_go = service.release(old);
   const Error error =
-      loss ? loss->error
-           : detail::make_error(MOLT_HANDLER_FAILED,
-                                "the reply was dropped unanswered, since an upgrade did not carry it over");
-  for (const std::uint64_t reply : loss ? kept : let_go) {
+      let_go ? detail::make_error(MOLT_HANDLER_FAILED,
+                                  "the reply was dropped unanswered, since an upgrade did not carry it over")
+             : let_go.error();
+  for (const std::uint64_t reply : let_go ? *let_go : kept) {
     if (reply == MOLT_CURRENT || std::ranges::binary_search(surviving, reply)) continue;
     host_api.fail(&service, reply, detail::to_abi(error.code()), detail::to_abi(error.text()));
   }
@@ -107,7 +106,7 @@ Result<> move_service(Service& service, const std::shared_ptr<Generation>& next,
   if (next->has_failed_trial()) return refusal(failed_trial);
   Result<> outcome = suspend_and_replace(service, next, crossing, permit);
   if (outcome || service.is_down()) return outcome;
-  if (const Result<> resumed = service.run_hook(MOLT_RESUME); !resumed)
+  if (const Result<> resumed = service.run_hook(MOLT_RESUME); !resumed && !service.is_down())
     host_api.fault(&service, MOLT_HANDLER_FAILED, detail::to_abi("resume"), detail::to_abi(resumed.error().text()));
   return outcome;
 }

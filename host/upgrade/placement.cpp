@@ -25,10 +25,23 @@ void Placer::conclude(ReleaseTrial& trial) try {
   log_(Level::error, "cannot end a trial: {}", error.what());
 }
 
+void Placer::await_handlers(const std::vector<std::shared_ptr<Build>>& builds) {
+  const std::vector<Snapshot> services = services_.snapshots();
+  for (const std::shared_ptr<Build>& build : builds) {
+    std::vector<ServiceId> ids;
+    for (const Snapshot& service : services) {
+      if (service.generation == build && service.isolated) ids.push_back(service.id);
+    }
+    const Nanos patience = later(loader_.options_of(build->module).hang_after, nanos(std::chrono::seconds(1)));
+    jobs_.ask_all(ids, patience, [](Service& /*has_a_turn*/) { return true; });
+  }
+}
+
 /// The trial stays on until the moves are done, so that a crash meanwhile still leads back.
 UpgradeReport Placer::promote(ReleaseTrial& trial) {
   std::vector<std::shared_ptr<Build>> builds = trial.builds();
   std::ranges::sort(builds, {}, &Build::module);  // the order of Edits
+  await_handlers(builds);
   const UpgradeRequest request{.timeout = trial.timeout};
   UpgradeReport report{.is_promotion = true};
   report.modules.resize(builds.size());
@@ -47,6 +60,7 @@ UpgradeReport Placer::promote(ReleaseTrial& trial) {
     const bool is_wanted = builds[i]->number >= rollouts[i].edit().current()->number;
     rollouts[i].move_unchecked(*builds[i], builds[i], !is_wanted || rollouts[i].edit().is_isolated());
   }
+  if (!report.succeeded()) await_handlers(builds);
   if (trial.pass()) {
     for (std::size_t i = 0; i < builds.size(); ++i) {
       builds[i]->isolation->set_trial(nullptr);
@@ -63,29 +77,46 @@ UpgradeReport Placer::promote(ReleaseTrial& trial) {
 
 void Placer::clear_up_after(ReleaseTrial& failed) {
   for (const std::shared_ptr<Build>& build : failed.builds()) {
-    const std::shared_ptr<Build> previous = Trials::way_back(build);
-    UpgradeRequest request{.rollback = true, .timeout = failed.timeout};
-    for (const Change& change : compare(build->schema(), previous->schema()).changes)
-      request.drop.push_back(change.field);
-    ModuleReport report;
-    Rollout rollout(loader_, services_, router_, jobs_, request, build->module, report);
-    if (build->number > rollout.edit().current()->number) rollout.edit().note_fell_short();
-    // Again, for a service that was just about to start a process.
-    build->isolation->kill("its trial has failed");
-    // Those that a promotion had moved into the node have lost nothing, and so must be fetched.
-    if (!build->is_isolated) rollout.move_unchecked(*build, previous, previous->is_isolated);
+    ModuleReport report = fetch_back(build, failed.timeout);
+    // The node's file may have changed during the trial.
+    std::ranges::move(place(build->module), std::back_inserter(report.left));
     for (const ModuleReport::Left& left : report.left)
-      log_(Level::warn, "{} stays on a build that has failed its trial: {}", left.service, left.why);
+      log_(Level::warn, "after the failed trial of {}, {} has not moved: {}", build->module, left.service, left.why);
   }
 }
 
-UpgradeReport Placer::place(const std::string& module) {
-  const UpgradeRequest request;
-  UpgradeReport report{.modules = {{}}};
-  Rollout rollout(loader_, services_, router_, jobs_, request, module, report.modules.front());
-  const std::shared_ptr<Build> build = rollout.edit().current();
-  if (build && !build->trial()) rollout.move_unchecked(*build, build, rollout.edit().is_isolated());
+ModuleReport Placer::fetch_back(const std::shared_ptr<Build>& failed, Nanos timeout) {
+  const std::shared_ptr<Build> previous = Trials::way_back(failed);
+  UpgradeRequest request{.rollback = true, .timeout = timeout};
+  for (const Change& change : compare(failed->schema(), previous->schema()).changes)
+    request.drop.push_back(change.field);
+  ModuleReport report;
+  Rollout rollout(loader_, services_, router_, jobs_, request, failed->module, report);
+  rollout.edit().note_failed_trial(*failed);
+  rollout.move_unchecked(*failed, previous, previous->is_isolated);
   return report;
+}
+
+std::vector<std::shared_ptr<Build>> Placer::misplaced(const std::string& module, bool isolate) const {
+  std::vector<std::shared_ptr<Build>> builds = loader_.live_builds();
+  std::erase_if(builds, [&](const std::shared_ptr<Build>& build) { return build->module != module || build->trial(); });
+  const std::vector<Snapshot> services = builds.empty() ? std::vector<Snapshot>() : services_.snapshots();
+  std::erase_if(builds, [&](const std::shared_ptr<Build>& build) {
+    return build->is_isolated == isolate && std::ranges::none_of(services, [&](const Snapshot& service) {
+             return service.generation == build && service.isolated != isolate;
+           });
+  });
+  return builds;
+}
+
+std::vector<ModuleReport::Left> Placer::place(const std::string& module) {
+  const UpgradeRequest request;
+  ModuleReport report;
+  for (const std::shared_ptr<Build>& build : misplaced(module, loader_.options_of(module).isolate)) {
+    Rollout rollout(loader_, services_, router_, jobs_, request, module, report);
+    if (!build->trial()) rollout.move_unchecked(*build, build, rollout.edit().is_isolated());
+  }
+  return std::move(report.left);
 }
 
 }  // namespace molt::host

@@ -18,12 +18,18 @@ class Placer {
   UpgradeReport promote(const std::string& module);
   /// For a trial that has failed, or whose time is up.
   void conclude(ReleaseTrial& trial);
-  /// Has the module's current generation run where the node's file now says, unless it is on trial.
-  UpgradeReport place(const std::string& module);
+  /// The module's generations that run, or have services, elsewhere than this says. None that is on trial.
+  [[nodiscard]] std::vector<std::shared_ptr<Build>> misplaced(const std::string& module, bool isolate) const;
+  /// Has those run where the node's file now says. Returns the services that have not moved.
+  std::vector<ModuleReport::Left> place(const std::string& module);
 
  private:
   UpgradeReport promote(ReleaseTrial& trial);
+  /// A handler that is running may be one that hangs. This waits until each has returned, or has crashed the build.
+  void await_handlers(const std::vector<std::shared_ptr<Build>>& builds);
   void clear_up_after(ReleaseTrial& failed);
+  /// Services of that build that are in the node have lost nothing, and so do not go back by themselves.
+  ModuleReport fetch_back(const std::shared_ptr<Build>& failed, Nanos timeout);
 
   Loader& loader_;
   const ServiceTable& services_;

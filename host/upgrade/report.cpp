@@ -14,7 +14,9 @@ std::string first_left(const ModuleReport& module) {
 }
 
 std::string summary_of(const ModuleReport& report, bool dry_run, bool is_promotion) {
-  std::string rest = report.trial == 0 ? "" : ", on trial for " + duration_text(report.trial);
+  std::string rest;
+  if (report.trial != 0 && !report.withdrawn)
+    rest = (dry_run ? ", but it would be on trial for " : ", on trial for ") + duration_text(report.trial);
   if (report.ended != 0) rest += fmt::format(", {} ended meanwhile", report.ended);
   if (!report.left.empty()) rest += fmt::format(", {} left{}", report.left.size(), first_left(report));
   if (is_promotion) {

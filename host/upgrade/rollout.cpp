@@ -67,6 +67,10 @@ std::string Rollout::plan(bool begins_trial) {
   if (edit_.is_isolated() && (report.is_new || !was_current_->is_isolated)) refusal_ = target_.file->why_not_isolable();
   if (begins_trial && refusal_.empty()) {
     refusal_ = Trials::check(*target_.file, *Trials::way_back(was_current_)->file);
+    // The canary's way back would be out of date as soon as that trial had passed.
+    if (request_.only != 0 && report.is_new && was_current_->trial())
+      refusal_ =
+          fmt::format("the current build of {} is on trial itself, so promote it or roll it back first", report.module);
     if (!refusal_.empty()) refusal_ = fmt::format("there can be no trial: {}; or go without: --trial none", refusal_);
   }
   if (!refusal_.empty()) return refusal_;

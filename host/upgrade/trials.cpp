@@ -54,13 +54,29 @@ std::vector<std::shared_ptr<Build>> ReleaseTrial::builds() const {
 }
 
 void ReleaseTrial::fail(const std::string& cause) {
-  {
-    const std::lock_guard guard(mutex_);
-    if (has_passed_ || failure_) return;
-    failure_ = cause;
-  }
-  for (const std::shared_ptr<Build>& build : builds()) build->isolation->kill("its trial has failed: " + cause);
+  std::unique_lock lock(mutex_);
+  if (has_passed_ || failure_) return;
+  failure_ = cause;
+  const std::shared_ptr<ReleaseTrial> successor = successor_.lock();
+  lock.unlock();
+  if (successor) successor->fail(cause);
+  kill_builds(cause);
   on_failure_();
+}
+
+void ReleaseTrial::kill_builds(const std::string& cause) const {
+  for (const std::shared_ptr<Build>& build : builds()) {
+    build->is_condemned = true;
+    build->isolation->kill("its trial has failed: " + cause);
+  }
+}
+
+void ReleaseTrial::hand_over(const std::shared_ptr<ReleaseTrial>& successor) {
+  std::unique_lock lock(mutex_);
+  successor_ = successor;
+  const std::optional<std::string> cause = failure_;
+  lock.unlock();
+  if (cause) successor->fail(*cause);
 }
 
 bool ReleaseTrial::pass() {
@@ -86,20 +102,27 @@ std::string Trials::check(const BuildFile& tried, const BuildFile& previous) {
                      tried.schema.state_version, previous.schema.state_version);
 }
 
-void Trials::begin(const Pairs& builds, Nanos ends_at, Nanos move_timeout) {
+void Trials::begin(WaysBack builds, const std::set<std::shared_ptr<ReleaseTrial>>& earlier, Nanos ends_at,
+                   Nanos move_timeout) {
   const auto tell_thread = [this] {
     const std::lock_guard guard(mutex_);
     has_news_ = true;
     changed_.notify_one();
   };
+  for (const std::shared_ptr<ReleaseTrial>& each : earlier) {
+    for (const std::shared_ptr<Build>& build : each->builds()) builds.try_emplace(build, way_back(build));
+  }
   std::vector<std::shared_ptr<Build>> tried;
   for (const auto& [build, previous] : builds) tried.push_back(build);
   const auto trial = std::make_shared<ReleaseTrial>(tried, ends_at, move_timeout, tell_thread);
+  // First, so that no build that has failed is ever seen on a trial that has not.
+  for (const std::shared_ptr<ReleaseTrial>& each : earlier) each->hand_over(trial);
   for (const auto& [build, previous] : builds)
     build->isolation->set_trial(std::make_shared<BuildTrial>(trial, *build, previous));
+  if (const std::optional<std::string> cause = trial->failure()) trial->kill_builds(*cause);
   {
     const std::lock_guard guard(mutex_);
-    std::erase_if(pending_, [](const auto& earlier) { return earlier.use_count() == 1; });  // no build is on it
+    std::erase_if(pending_, [](const auto& each) { return each.use_count() == 1; });  // no build is on it
     pending_.push_back(trial);
     if (!thread_.joinable() && !is_stopped_) thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
   }

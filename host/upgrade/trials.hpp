@@ -23,6 +23,9 @@ class ReleaseTrial {
   static std::shared_ptr<ReleaseTrial> of(const Generation& generation);
 
   void fail(const std::string& cause);
+  void kill_builds(const std::string& cause) const;
+  /// A later trial has taken over its builds, and so takes over its failure too, past or to come.
+  void hand_over(const std::shared_ptr<ReleaseTrial>& successor);
   /// False if it has failed.
   bool pass();
   [[nodiscard]] std::optional<std::string> failure() const;
@@ -39,6 +42,7 @@ class ReleaseTrial {
   mutable std::mutex mutex_;
   bool has_passed_ = false;
   std::optional<std::string> failure_;
+  std::weak_ptr<ReleaseTrial> successor_;
 };
 
 /// Thread-safe. It has no thread until the first trial.
@@ -52,9 +56,11 @@ class Trials {
   /// Why they could not go back to it, or nothing.
   static std::string check(const BuildFile& tried, const BuildFile& previous);
 
-  /// Each pair is a build to try, and its way back.
-  using Pairs = std::vector<std::pair<std::shared_ptr<Build>, std::shared_ptr<Build>>>;
-  void begin(const Pairs& builds, Nanos ends_at, Nanos move_timeout);
+  /// From each build to try, to its way back.
+  using WaysBack = std::map<std::shared_ptr<Build>, std::shared_ptr<Build>>;
+  /// The builds of an `earlier` trial join this one, since they may need each other.
+  void begin(WaysBack builds, const std::set<std::shared_ptr<ReleaseTrial>>& earlier, Nanos ends_at,
+             Nanos move_timeout);
   /// No trial is concluded afterwards.
   void stop();
 

@@ -68,7 +68,8 @@ class Upgrader::Release {
     for (Rollout& rollout : rollouts_) rollout.stage(request_.rollback && stays(rollout.edit().standing()));
     trial_ = length_of_trial();
     for (Rollout& rollout : rollouts_) {
-      refuse_for(rollout.plan(trial_ != 0 && rollout.can_begin_trial()));
+      rollout.report.trial = rollout.can_begin_trial() ? trial_ : 0;
+      refuse_for(rollout.plan(rollout.report.trial != 0));
       if (trial_ != 0 && !rollout.edit().current())
         report_.warnings.push_back(rollout.report.module + " has no build to go back to, and so is not on trial");
     }
@@ -216,21 +217,28 @@ class Upgrader::Release {
   }
 
   void begin_trial() {
-    Trials::Pairs tried;
+    Trials::WaysBack tried;
+    std::set<std::shared_ptr<ReleaseTrial>> earlier;
     for (const Rollout& rollout : rollouts_) {
-      if (trial_ != 0 && rollout.can_begin_trial())
-        tried.emplace_back(rollout.target().build, Trials::way_back(rollout.edit().current()));
+      if (trial_ == 0 || !rollout.can_begin_trial()) continue;
+      const std::shared_ptr<Build> current = rollout.edit().current();
+      tried[rollout.target().build] = Trials::way_back(current);
+      earlier.insert({ReleaseTrial::of(*current), ReleaseTrial::of(*rollout.target().build)});
     }
-    if (!tried.empty()) upgrader_.trials_.begin(tried, later(upgrader_.jobs_.now(), trial_), request_.timeout);
+    earlier.erase(nullptr);
+    if (!tried.empty()) upgrader_.trials_.begin(tried, earlier, later(upgrader_.jobs_.now(), trial_), request_.timeout);
   }
 
   void report_trial() {
     for (Rollout& rollout : rollouts_) {
       const std::shared_ptr<Trial> trial = rollout.target().build->trial();
       if (!trial) continue;
-      rollout.report.trial = trial_ != 0 ? trial_ : std::max<Nanos>(trial->ends_at() - upgrader_.jobs_.now(), 1);
-      if (const std::optional<std::string> failure = trial->failure()) report_.note_failed_trial(*failure);
+      if (trial_ == 0) rollout.report.trial = std::max<Nanos>(trial->ends_at() - upgrader_.jobs_.now(), 1);
+      const std::optional<std::string> failure = trial->failure();
+      if (!failure) continue;
+      report_.note_failed_trial(*failure);
       rollout.edit().settle_trial();
+      rollout.edit().note_failed_trial(*rollout.target().build);
     }
   }
 

@@ -31,7 +31,7 @@ void try_memory(std::string_view bytes) {
 }
 
 /// Each frame follows a byte with its size.
-void try_frames(Service& service, std::string_view bytes) {
+void try_frames(host::Service& service, std::string_view bytes) {
   BlobLoans blobs;
   HostCallServer server(&service, blobs, [](auto... /*job*/) { return [] {}; });
   Commit commit({});

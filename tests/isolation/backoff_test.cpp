@@ -28,6 +28,7 @@ BOOST_AUTO_TEST_CASE(the_wait_doubles_up_to_a_limit_and_a_healthy_life_ends_it) 
 BOOST_AUTO_TEST_CASE(it_stays_short_while_work_gets_done_but_never_lets_starting_take_the_core) {
   Backoff backoff;
   BOOST_TEST(waits_in_ms(backoff, {5 * ms, ms, 100}, 100).back() == 10);
+  BOOST_TEST(waits_in_ms(backoff, {5 * ms, ms, 0, true}, 100).back() == 40);
   BOOST_TEST(waits_in_ms(backoff, {3100 * ms, 3000 * ms, 100}, 100).back() == 12'000);
 }
 

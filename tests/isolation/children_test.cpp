@@ -135,7 +135,12 @@ BOOST_AUTO_TEST_CASE(apply_moves_a_modules_services_out_of_the_node_and_back) {
   node.configure(isolated);
   BOOST_TEST(node("apply --dry-run")["changes"].at(0)["change"] == "isolate the module");
   BOOST_TEST(status_of(node)["pid"] == getpid());
+  node("launch fragile --name canary");
+  node.install(fragile_build("grown"));
+  node("upgrade fragile --only canary");
   node("apply");
+  BOOST_TEST(status_of(node, "canary")["pid"] != getpid());
+  BOOST_TEST(node("apply")["changes"].empty());
   const int child = status_of(node)["pid"];
   BOOST_TEST(child != getpid());
   BOOST_TEST(node("call a Add") == 2);

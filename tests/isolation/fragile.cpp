@@ -102,16 +102,22 @@ struct Fragile : molt::NetService {
 #endif
   struct {
     std::vector<molt::Reply<>> kept;
+    bool has_resumed = false;
   } transient;
 
-  molt::Task<> start() {
+  ~Fragile() {
+    if (!state.kept.empty() && unlink(config.fuse.c_str()) == 0) raise(SIGKILL);
+    if (transient.has_resumed && BUILD != std::string_view("first")) crash_if_in("release");
+  }
+
+  void start() {
     crash_if_in("start");
     if (!config.listen.empty()) listen(config.listen, {.framing = molt::Framing::lines});
-    if (config.start_takes.count() != 0) co_await sleep(config.start_takes);
   }
   void suspend() { crash_if_in("suspend"); }
   void resume() {
     ++state.resumes;
+    transient.has_resumed = true;
     crash_if_in("resume");
   }
   void stop() {
@@ -153,6 +159,7 @@ struct Fragile : molt::NetService {
   }
 
   void on(Keep keep, molt::Reply<> reply) { (keep.in_state ? state.kept : transient.kept).push_back(std::move(reply)); }
+  void on(Mention /*message*/) { std::ignore = send_when_ready(config.witness, Seen{}); }
   void on(Release /*message*/) {
     for (molt::Reply<>& reply : std::exchange(state.kept, {})) reply.send();
   }
@@ -167,7 +174,7 @@ struct Fragile : molt::NetService {
 
  private:
   void crash_if_in(std::string_view step) {
-    if (config.crashes_in == step) crash(How::segfault);
+    if (config.crashes_in == step) crash(config.how);
   }
 
   [[gnu::noinline]] void crash(How how, std::uint64_t seed = 0) {
@@ -204,11 +211,11 @@ struct Fragile : molt::NetService {
 }  // namespace
 
 #ifdef IS_partner
-MOLT_MODULE(partner, Fragile, Add, molt::NetFrame, Get, CountSaves, Spoil, Settle, Keep, Release, Nap)
+MOLT_MODULE(partner, Fragile, Add, molt::NetFrame, Get, CountSaves, Spoil, Settle, Keep, Mention, Release, Nap)
 #elif defined(IS_grown)
-MOLT_MODULE(fragile, Fragile, Add, molt::NetFrame, Get, CountSaves, Spoil, Settle, Keep, Release, Nap, Adorn)
+MOLT_MODULE(fragile, Fragile, Add, molt::NetFrame, Get, CountSaves, Spoil, Settle, Keep, Mention, Release, Nap, Adorn)
 #else
-MOLT_MODULE(fragile, Fragile, Add, molt::NetFrame, Get, CountSaves, Spoil, Settle, Keep, Release, Nap)
+MOLT_MODULE(fragile, Fragile, Add, molt::NetFrame, Get, CountSaves, Spoil, Settle, Keep, Mention, Release, Nap)
 #endif
 
 }  // namespace fragile

@@ -26,13 +26,15 @@ MOLT_ENUM(Where, at_once, after_change, after_effects, after_sleep, in_job, in_t
 struct Config {
   /// Is sent a Seen for each Add.
   std::string witness;
-  /// "start", "resume", "suspend" or "stop".
+  /// "start", "resume", "suspend" or "stop"; or "release", for a later build that has resumed.
   std::string crashes_in;
-  std::chrono::milliseconds start_takes{};
+  How how = How::segfault;
   /// A port, whose lines are counted like an Add. The line "crash" does that.
   std::string listen;
+  /// A file. While it exists, the release of a state that holds a reply removes it, and is killed.
+  std::string fuse;
 };
-MOLT_STRUCT(Config, witness, crashes_in, start_takes, listen)
+MOLT_STRUCT(Config, witness, crashes_in, how, listen, fuse)
 
 /// Adds one, and answers with the count.
 struct Add {
@@ -87,6 +89,10 @@ struct Keep {
   bool in_state = true;
 };
 MOLT_MESSAGE(Keep, in_state)
+
+/// Tells the witness, with a send_when_ready that it does not await.
+struct Mention {};
+MOLT_MESSAGE(Mention)
 
 struct Release {};
 MOLT_MESSAGE(Release)

@@ -81,6 +81,41 @@ BOOST_FIXTURE_TEST_CASE(suspended_handlers_fail_and_a_kept_reply_survives_only_i
   BOOST_TEST(call("b", Get{}).resumes == 1U);
 }
 
+BOOST_FIXTURE_TEST_CASE(a_kept_reply_also_survives_a_second_crash_in_the_middle_of_the_recovery, Yard) {
+  const TempDir dir;
+  write_text(dir / "fuse", "");
+  launch("fragile", Config{.fuse = dir / "fuse"}, "c");
+  ask("c", Keep{.in_state = true});
+  run();
+  crash("a");
+  call("c", Release{}, 1h);
+  BOOST_TEST(outcomes() == "ok");
+  BOOST_TEST(!fs::exists(dir / "fuse"));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_crash_in_the_last_commit_before_stop_costs_only_its_message, Yard) {
+  molt::testing::StandIn heir = stand_in("heir");
+  const molt::Address leaving = launch("fragile", Config{.witness = "heir"});
+  for (const How how : {How::none, How::none, How::bad_state}) send(leaving, Add{.crash = how});
+  stop(leaving);
+  const std::vector<Seen> seen = heir.received<Seen>();
+  BOOST_TEST((seen.size() == 3U && seen.back().serial == 2U));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_step_that_kills_its_process_without_a_word_is_tried_twice, Yard) {
+  const Config killed_in_start{.crashes_in = "start", .how = How::kill};
+  BOOST_TEST(contains(thrown_by([&] { launch("fragile", killed_in_start); }), "killed by SIGKILL"));
+  const molt::Address leaving = launch("fragile", Config{.crashes_in = "stop", .how = How::kill});
+  BOOST_TEST(contains(thrown_by([&] { stop(leaving); }), "stop() failed: "));
+  BOOST_TEST(count_of("; it", logged()) == 4U);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_send_that_is_not_awaited_leaves_all_the_same, Yard) {
+  molt::testing::StandIn heir = stand_in("heir");
+  call(launch("fragile", Config{.witness = "heir"}), Mention{});
+  BOOST_TEST(heir.received<Seen>().size() == 1U);
+}
+
 BOOST_FIXTURE_TEST_CASE(names_and_timers_stay_if_they_were_committed_and_logs_in_any_case, Yard) {
   launch("fragile", "c");
   call("c", Settle{"kept", 10ms});
@@ -144,6 +179,15 @@ BOOST_FIXTURE_TEST_CASE(a_module_that_keeps_crashing_waits_ever_longer_and_can_b
   upgrade(fragile_build("migrating"));
   const Status status = call("a", Get{});
   BOOST_TEST((status.build == "migrating" && status.count >= 1U));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_client_that_sends_nothing_but_crashes_holds_up_the_others_only_briefly, Yard) {
+  molt::testing::Client client = connect("a");
+  for (int i = 0; i < 12; ++i) client.write("crash");
+  BOOST_TEST(call("a", Add{}, 1h) == 1U);
+  BOOST_TEST(count_of("a crashed in NetFrame", logged()) == 12U);
+  BOOST_TEST(!contains(logged(), "go on in 2s"));
+  BOOST_TEST(contains(logged(), "stack of a: the same as before"));
 }
 
 BOOST_FIXTURE_TEST_CASE(a_build_that_crashes_in_suspend_is_left_from_its_last_commit, Yard) {

@@ -106,6 +106,15 @@ BOOST_AUTO_TEST_CASE(an_isolated_module_has_trials_too_and_stays_isolated) {
   BOOST_TEST(node.where() == "grown 1 apart");
 }
 
+BOOST_AUTO_TEST_CASE(a_change_of_isolate_during_a_trial_holds_for_the_way_back) {
+  Court<> node;
+  node.ship("grown");
+  node.configure(with_fragile("isolate = true"));
+  node("apply");
+  node.crash();
+  eventually([&] { return node.where() == "first 1 apart"; });
+}
+
 BOOST_AUTO_TEST_CASE(a_canary_on_trial_goes_back_or_in_by_itself) {
   Court<> node;
   node.ship("grown", "--only a --trial 1h");
@@ -136,6 +145,11 @@ BOOST_AUTO_TEST_CASE(the_modules_of_a_release_go_back_or_in_together) {
   BOOST_TEST(generation_of(node, "partner")["crashes"] == 0);
 
   node("upgrade fragile partner --trial 1h");
+  node("upgrade partner --trial 2h");
+  node.crash("p");
+  BOOST_TEST((node.where() == "first 1 here" && node.where("p") == "partner 1 here"));
+
+  node("upgrade fragile partner --trial 1h");
   node("promote partner");
   BOOST_TEST((node.where() == "grown 1 here" && node.where("p") == "partner 1 here"));
 }
@@ -144,6 +158,7 @@ BOOST_AUTO_TEST_CASE(a_build_that_replaces_one_on_trial_goes_back_past_it) {
   Court<> node;
   node.ship("migrating");
   std::ofstream(node.dir / "modules/fragile.so", std::ios::app) << "another build";
+  BOOST_TEST(contains(node.error("upgrade fragile --only a --trial 1h"), "is on trial itself"));
   node("upgrade fragile --trial 1h");
   node.crash();
   BOOST_TEST(node.where() == "first 1 here");
@@ -164,6 +179,27 @@ BOOST_AUTO_TEST_CASE(a_crash_while_services_move_fails_the_upgrade) {
   BOOST_TEST(contains(node.error("upgrade fragile --trial 1h --timeout 3s"),
                       "fragile went back: the trial has failed: b crashed in Add: SIGABRT"));
   BOOST_TEST((node.where() == "first 1 here" && generation_of(node)["generation"] == 1));
+}
+
+BOOST_AUTO_TEST_CASE(a_crash_in_the_promotion_itself_takes_back_those_that_are_in_the_node_already) {
+  // Their instances are leaked on purpose.
+  NodeProcess node(with_fragile(""), {fragile_build("first")}, {"ASAN_OPTIONS=detect_leaks=0"});
+  node(R"(launch fragile --name b --config {"crashes_in": "release"})");
+  node.install(fragile_build("grown"));
+  node("upgrade fragile --trial 1h");
+  node("call b Add");
+  BOOST_TEST(contains(node.error("promote fragile"), "b crashed in its destructor"));
+  eventually([&] { return status_of(node)["build"] == "first" && status_of(node, "b")["build"] == "first"; });
+  BOOST_TEST(status_of(node, "b")["count"] == 1);
+}
+
+BOOST_AUTO_TEST_CASE(a_build_does_not_pass_while_a_handler_hangs) {
+  Court<> node("hang_after = '2s'");
+  node.ship("grown");
+  node(R"(send a Add {"crash": "hang"})");
+  eventually([&] { return node("stat a")["busy_ms"] > 0 && node("stat a")["mailbox"] == 0; });
+  BOOST_TEST(node.error("promote fragile") != "(it succeeded)");
+  BOOST_TEST((node.where() == "first 1 here" && node.where("b") == "first 0 here"));
 }
 
 BOOST_AUTO_TEST_CASE(the_nodes_file_gives_a_trial_to_upgrades_that_name_none_and_to_those_of_watch) {

@@ -28,6 +28,8 @@ class BlockedSends {
     return added;
   }
 
+  [[nodiscard]] bool has_any_for(ServiceId target) const { return by_target_.contains(target); }
+
   /// Passes the target's sends to `try_send` until that returns false, and then returns the room that is needed.
   template <class TrySend>
   std::optional<std::size_t> flush(ServiceId target, TrySend try_send) {

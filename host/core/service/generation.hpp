@@ -33,6 +33,8 @@ struct Generation {
   std::atomic<std::uint64_t> services{0};
   /// A service has started on it, or moved to it.
   std::atomic<bool> has_run{false};
+  /// It has failed a trial. What instances it has in the node are never released: that may be just what crashed.
+  std::atomic<bool> is_condemned{false};
 
   /// Null unless it is on trial, or has failed one.
   [[nodiscard]] std::shared_ptr<Trial> trial() const { return isolation ? isolation->trial() : nullptr; }

@@ -39,9 +39,15 @@ Result<> Instance::restore(const Binding& binding, const Image& image) {
   return {};
 }
 
-void Instance::release() noexcept {
+std::optional<Loss> Instance::release() noexcept {
   ready_.store(false, std::memory_order_relaxed);
-  if (object_ != nullptr) code().release(std::exchange(object_, nullptr));
+  void* const object = std::exchange(object_, nullptr);
+  if (object == nullptr) return std::nullopt;
+  if (is_isolated_) return generation_->isolation->release(object);
+  if (generation_->is_condemned)
+    return Loss{Loss::Blame::other, detail::make_error(MOLT_CRASHED, "its build has failed its trial")};
+  code().release(object);
+  return std::nullopt;
 }
 
 Result<Image> Instance::save(std::uint32_t version) const {

@@ -39,7 +39,8 @@ class Instance {
   /// Each makes the object. If it fails, the object may exist all the same, and can only be released.
   Result<> init(const Binding& binding);
   Result<> restore(const Binding& binding, const Image& image);
-  void release() noexcept;
+  /// Returns its loss, if it was lost before it had been released.
+  std::optional<Loss> release() noexcept;
 
   void dispatch(const molt_message& message) noexcept { load_ = dispatch_(object_, &message); }
   [[nodiscard]] Result<Image> save(std::uint32_t version) const;

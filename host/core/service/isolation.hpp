@@ -58,6 +58,8 @@ class Isolation {
   [[nodiscard]] virtual const molt_module& code() const noexcept = 0;
   virtual void* create() = 0;
   [[nodiscard]] virtual std::optional<Loss> loss_of(void* object) const = 0;
+  /// In place of the table's, since the object may be lost before all that it has let go of is known.
+  virtual std::optional<Loss> release(void* object) = 0;
   /// False while so many handlers are slow that no more may begin. The service is then made ready later.
   virtual bool admit(Runnable& service) = 0;
   /// Services that have lost their instances make no new ones before this time.
