@@ -10,8 +10,16 @@ target_compile_options(molt_test_support PUBLIC -O0) # the compiler would spend 
 target_compile_definitions(molt_test_support PRIVATE MOLT_BUILD_DIR="${PROJECT_BINARY_DIR}" MOLT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(molt_test_support PUBLIC molt_host Boost::unit_test_framework)
 
-# A node that is late to stop ends without joining its threads, on purpose. Anywhere else, std::thread would abort.
-set(sanitizer_options "TSAN_OPTIONS=report_thread_leaks=0")
+# A node that is late to stop ends without joining its threads, on purpose. Anywhere else, std::thread would abort. So
+# does an isolated module's process, and TSan would sleep for a second each time.
+set(sanitizer_options "TSAN_OPTIONS=report_thread_leaks=0:atexit_sleep_ms=0")
+
+# A sanitizer's report from a child process shows only in the output.
+function(molt_add_suite test program suite)
+  add_test(NAME ${test} COMMAND ${program} --run_test=${suite} --catch_system_errors=no --report_level=short)
+  set_tests_properties(${test} PROPERTIES TIMEOUT 400 ENVIRONMENT "${sanitizer_options};${ARGN}"
+                       FAIL_REGULAR_EXPRESSION "SUMMARY: [A-Za-z]*Sanitizer")
+endfunction()
 
 # One program from the *_test.cpp files of the current folder. Each file holds one Boost.Test suite, named after it,
 # and is one CTest test.
@@ -23,17 +31,14 @@ function(molt_test_program name)
   molt_for_tests_only(${name})
   foreach(source IN LISTS sources)
     cmake_path(GET source STEM suite)
-    add_test(NAME ${suite} COMMAND ${name} --run_test=${suite} --catch_system_errors=no --report_level=short)
-    set_tests_properties(${suite} PROPERTIES TIMEOUT 400 ENVIRONMENT "${sanitizer_options}")
+    molt_add_suite(${suite} ${name} ${suite})
   endforeach()
 endfunction()
 
 # Runs suites of that program a second time, with these modules isolated.
 function(molt_test_isolated name modules)
   foreach(suite IN LISTS ARGN)
-    add_test(NAME ${suite}_isolated COMMAND ${name} --run_test=${suite} --catch_system_errors=no --report_level=short)
-    set_tests_properties(${suite}_isolated PROPERTIES TIMEOUT 400
-                         ENVIRONMENT "${sanitizer_options};MOLT_TEST_ISOLATE=${modules}")
+    molt_add_suite(${suite}_isolated ${name} ${suite} "MOLT_TEST_ISOLATE=${modules}")
   endforeach()
 endfunction()
 

@@ -148,8 +148,8 @@ Tables make_tables() {
           // At once, since the line before a crash is the one that matters.
           .log = [](molt_context*, std::uint32_t level, molt_bytes text) { begin_call(Call::log, level, text).ask(); },
           .offload =
-              [](molt_context* context, void (*job)(void*), void* argument, Id tag) {
-                hosted(context).synchronize();
+              [](molt_context*, void (*job)(void*), void* argument, Id tag) {
+                synchronize();
                 return ask<Id>(Call::offload, std::bit_cast<Id>(job), std::bit_cast<Id>(argument), tag);
               },
           .cancel_wait = [](molt_context*, Id wait) { tell(Call::cancel_wait, wait); },

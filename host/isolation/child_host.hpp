@@ -11,11 +11,15 @@ struct Hosted : molt_context {
   void* object = nullptr;
   molt_address address{};
   wire::Extensions extensions;
-  /// The node orders an instance's turns and jobs. Counting them here lets a race detector in this process see that.
-  std::atomic<std::uint64_t> handovers{0};
-
-  void synchronize() noexcept { handovers.fetch_add(1, std::memory_order_acq_rel); }
 };
+
+/// The node orders an instance's turns and jobs, which a race detector in this process cannot see without this.
+inline void synchronize() noexcept {
+#ifdef MOLT_SANITIZED
+  static std::atomic<std::uint64_t> handovers{0};
+  handovers.fetch_add(1, std::memory_order_acq_rel);
+#endif
+}
 
 /// The child's end of one lane, for the thread that serves it.
 class Uplink {

@@ -27,12 +27,14 @@ class RequestServer {
     Uplink::own = &uplink_;
     for (std::string frame;; wire::trim(frame), wire::trim(written_)) {
       uplink_.receive(frame);
+      synchronize();
       wire::Reader in(frame);
       const auto request = in.get<Request>();
       uplink_.log_level = in.get<std::uint32_t>();
       forget_blobs(in.get<molt_bytes>());
       written_.clear();
       serve(request, std::bit_cast<Hosted*>(in.get<std::uint64_t>()), in);
+      synchronize();
       uplink_.send();
     }
   }
@@ -40,7 +42,6 @@ class RequestServer {
  private:
   void serve(Request request, Hosted* instance, wire::Reader& in) {
     if (request == Request::init || request == Request::restore) instance = new Hosted;
-    instance->synchronize();
     switch (request) {
       case Request::init:
       case Request::restore: make(*instance, request, in); break;
@@ -74,7 +75,6 @@ class RequestServer {
         break;
       }
     }
-    instance->synchronize();
   }
 
   void make(Hosted& instance, Request request, wire::Reader& in) {

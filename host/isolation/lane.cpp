@@ -16,7 +16,10 @@ namespace {
 constexpr std::uint32_t sleeping = 1;
 constexpr std::uint32_t one_turn = 2;
 /// About what it costs to sleep and be woken.
-constexpr Nanos spin_time = nanos(std::chrono::microseconds(30));
+constexpr Nanos least_spin = nanos(std::chrono::microseconds(30));
+/// Each turn that comes without a sleep earns a little more, so that a busy lane stays awake between two batches.
+constexpr Nanos spin_for_turn = nanos(std::chrono::microseconds(2));
+constexpr Nanos most_spin = nanos(std::chrono::microseconds(200));
 
 void sleep_on(std::atomic<std::uint32_t>& word, std::uint32_t expected, Nanos until) {
   const timespec time{until / 1'000'000'000, until % 1'000'000'000};
@@ -100,16 +103,18 @@ void Lane::await_turn(const Patience& patience) {
       relax_cpu();
       if (++spins % 32 != 0) continue;
       const Nanos now = read_clock(CLOCK_MONOTONIC);
-      if (spin_until == 0) spin_until = now + spin_time;
+      if (spin_until == 0) spin_until = now + least_spin + earned_spin_;
       if (now > spin_until) spins = 0;
       continue;
     }
+    earned_spin_ = 0;
     const Nanos until = patience();
     std::uint32_t awake = turn_;
     header_->turn.compare_exchange_strong(awake, turn_ | sleeping, std::memory_order_relaxed);
     sleep_on(header_->turn, turn_ | sleeping, until);
   }
   turn_ += one_turn;
+  earned_spin_ = std::min(earned_spin_ + spin_for_turn, most_spin - least_spin);
   other_core_ = header_->core.load(std::memory_order_relaxed);
 }
 

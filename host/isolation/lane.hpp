@@ -69,6 +69,7 @@ class Lane {
   Header* header_;
   std::uint32_t turn_ = 0;
   std::int32_t other_core_ = -1;
+  Nanos earned_spin_ = 0;
 };
 
 }  // namespace molt::host

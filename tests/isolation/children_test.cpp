@@ -36,18 +36,21 @@ BOOST_AUTO_TEST_CASE(a_crash_is_reported_once_with_source_lines_and_is_counted) 
 }
 
 BOOST_AUTO_TEST_CASE(the_report_says_how_it_died) {
-  TestNode node(with_fragile("isolate = true\nhang_after = '500ms'"), {fragile_build("first")});
-  for (const auto& [how, cause] : std::map<std::string, std::string>{{"abort", "SIGABRT"},
-                                                                     {"exit", "it called exit()"},
-                                                                     {"quiet_exit", "it exited with status 4"},
-                                                                     {"overflow", "a stack overflow"},
-                                                                     {"hang", "it ran for over 500ms (hang_after)"},
-                                                                     {"chatter", "it ran for over 500ms"}}) {
+  const auto check = [](NodeFolder& node, const std::string& how, const std::string& cause) {
     BOOST_TEST(contains(node.error("call a Add " + Json{{"crash", how}}.dump() + " --timeout 60s"),
                         "crashed: a crashed in Add: " + cause));
-  }
-  BOOST_TEST(status_of(node)["count"] == 0);
-  BOOST_TEST(generation_of(node)["crashes"] == 6);
+    BOOST_TEST(status_of(node)["count"] == 0);
+  };
+  TestNode node(isolated, {fragile_build("first")});
+  check(node, "abort", "SIGABRT");
+  check(node, "exit", "it called exit()");
+  check(node, "quiet_exit", "it exited with status 4");
+  check(node, "overflow", "a stack overflow");
+  BOOST_TEST(generation_of(node)["crashes"] == 4);
+
+  node.configure(with_fragile("isolate = true\nhang_after = '2s'"));
+  node("apply");
+  for (const char* how : {"hang", "chatter"}) check(node, how, "it ran for over 2s (hang_after)");
 }
 
 BOOST_AUTO_TEST_CASE(a_kill_from_outside_costs_nothing_and_connections_stay) {
@@ -121,7 +124,8 @@ BOOST_AUTO_TEST_CASE(the_commands_that_look_inside_a_service_work) {
   BOOST_TEST(node("state a")["notes"] == Json{"kept"});
   BOOST_TEST(contains(node("tasks a").at(0)["where"].get<std::string>(), "puppet.cpp:"));
   BOOST_TEST(node("call a Measure {\"name\": \"games_total\"}") == true);
-  BOOST_TEST(node("call a Shell {\"command\": \"ls /proc/self/fd\"}") == "0\n1\n2\n3\n");
+  const std::string inherited = node(R"(call a Shell {"command": "ls -l /proc/self/fd | grep ' [3-9] ->'"})");
+  BOOST_TEST((contains(inherited, "/proc/") && !contains(inherited, "socket:") && !contains(inherited, ".so")), inherited);
   const std::string large(3'000'000, 'x');
   BOOST_TEST((node("call a Echo " + Json{{"value", large}}.dump()) == large));
   node("send a Block");

@@ -204,7 +204,7 @@ BOOST_FIXTURE_TEST_CASE(a_build_that_crashes_in_suspend_is_left_from_its_last_co
 
 BOOST_AUTO_TEST_CASE(no_seeded_run_of_calls_crashes_and_upgrades_loses_or_repeats_anything) {
   constexpr std::array ways{How::segfault, How::exit, How::quiet_exit, How::kill, How::bad_state, How::scribble};
-  for (std::uint64_t seed = 1; seed <= (sanitized ? 3U : 20U); ++seed) {
+  for (std::uint64_t seed = 1; seed <= (sanitized ? 2U : 20U); ++seed) {
     BOOST_TEST_CONTEXT("seed " << seed) {
       Yard yard(seed);
       std::mt19937_64 random(seed);

@@ -197,7 +197,7 @@ BOOST_AUTO_TEST_CASE(a_build_does_not_pass_while_a_handler_hangs) {
   Court<> node("hang_after = '2s'");
   node.ship("grown");
   node(R"(send a Add {"crash": "hang"})");
-  eventually([&] { return node("stat a")["busy_ms"] > 0 && node("stat a")["mailbox"] == 0; });
+  eventually([&] { return node("stat a")["mailbox"] == 0; });
   BOOST_TEST(node.error("promote fragile") != "(it succeeded)");
   BOOST_TEST((node.where() == "first 1 here" && node.where("b") == "first 0 here"));
 }

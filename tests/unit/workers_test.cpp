@@ -63,6 +63,31 @@ BOOST_AUTO_TEST_CASE(what_a_turn_readies_before_it_blocks_is_stolen) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(substitutes_run_what_blocked_turns_wait_for_and_lose_no_work_when_they_leave) {
+  std::array<Parker, 2> unblock;
+  std::array<Work, 3> chain;
+  Parker done;
+  std::atomic<int> stranded{0};
+  std::atomic<int> turns{0};
+  Work bystander([&] { return ++turns, done.unpark(), false; });
+  Scheduler scheduler(1);
+  for (std::size_t i = 0; i < chain.size(); ++i) {
+    chain[i].turn = [&, i] {
+      if (i + 1 < chain.size()) {
+        const std::shared_ptr<void> substitute = scheduler.substitute();
+        scheduler.ready(chain[i + 1]);
+        stranded += in_time(unblock.at(i)) ? 0 : 1;
+      }
+      i > 0 ? unblock.at(i - 1).unpark() : scheduler.ready(bystander);
+      return false;
+    };
+  }
+  for (int round = 1; round <= 200; ++round) {
+    scheduler.ready(chain[0]);
+    BOOST_REQUIRE(in_time(done) && stranded == 0 && turns == round);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(no_worker_stays_parked_while_there_is_work) {
   constexpr int workers = 4;
   std::atomic<int> running{0};
