@@ -110,10 +110,11 @@ void Service::serve_control(Control& control) {
 
 void Service::update_needs_housekeeping() noexcept {
   const Control* control = control_.get();
-  needs_housekeeping_ = lifecycle_.phase() != Phase::running || !can_take_request() || quiescing() != nullptr ||
-                        instance_.is_isolated() || (recovery() != nullptr && recovery()->is_behind()) ||
-                        (control != nullptr && (control->traced || held_messages() != nullptr ||
-                                                !control->room_waiters.empty() || !control->retired.empty()));
+  needs_housekeeping_ =
+      lifecycle_.phase() != Phase::running || instance_.suspended_handlers() >= max_in_flight_ ||
+      quiescing() != nullptr || instance_.is_isolated() ||
+      (control != nullptr && (control->traced || held_messages() != nullptr || !control->room_waiters.empty() ||
+                              !control->retired.empty() || (recovery() != nullptr && recovery()->is_behind())));
 }
 
 // Holding

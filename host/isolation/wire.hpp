@@ -31,7 +31,7 @@ struct Order {
 
 /// A packet from the child.
 struct Note {
-  enum class Kind : std::uint32_t {
+  enum class Kind : std::uint8_t {
     ready,
     cannot_go_on,  ///< `text` says why
     signal,        ///< with its `number`, and the `address` if it has one

@@ -59,11 +59,11 @@ void time_upgrade(Node& node, const fs::path& module, double services) {
 void run(const Run& wanted, std::uint64_t workers, const fs::path& folder) {
   const fs::path modules = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "fixtures/bench";
   fs::copy(modules, folder / "modules");
+  const char* module = wanted.workload.starts_with("isolated") ? "[[module]]\nname = 'guarded'\nisolate = true\n" : "";
   molt::host::write_file(
       folder / "node.toml",
-      fmt::format("[node]\nworkers = {}\n[log]\nfile = '/dev/null'\n[[module]]\nname = 'guarded'\nisolate = true\n"
-                  "[[service]]\nmodule = '{}'\nname = 'driver'\n",
-                  workers, wanted.workload.starts_with("isolated_") ? "guard" : "driver"));
+      fmt::format("[node]\nworkers = {}\n[log]\nfile = '/dev/null'\n{}[[service]]\nmodule = '{}'\nname = 'driver'\n",
+                  workers, module, wanted.workload.starts_with("isolated_") ? "guard" : "driver"));
   Node node{molt::host::NodeFile(folder / "node.toml")};
   const molt::host::MemoryTrimmer trimmer(node.core().services);  // as `molt run` has
   node.start();

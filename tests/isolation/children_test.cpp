@@ -125,7 +125,8 @@ BOOST_AUTO_TEST_CASE(the_commands_that_look_inside_a_service_work) {
   BOOST_TEST(contains(node("tasks a").at(0)["where"].get<std::string>(), "puppet.cpp:"));
   BOOST_TEST(node("call a Measure {\"name\": \"games_total\"}") == true);
   const std::string inherited = node(R"(call a Shell {"command": "ls -l /proc/self/fd | grep ' [3-9] ->'"})");
-  BOOST_TEST((contains(inherited, "/proc/") && !contains(inherited, "socket:") && !contains(inherited, ".so")), inherited);
+  BOOST_TEST((contains(inherited, "/proc/") && !contains(inherited, "socket:") && !contains(inherited, ".so")),
+             inherited);
   const std::string large(3'000'000, 'x');
   BOOST_TEST((node("call a Echo " + Json{{"value", large}}.dump()) == large));
   node("send a Block");

@@ -4,17 +4,6 @@
 
 namespace molt::host {
 
-void Instance::swap(Instance& other) noexcept {
-  std::swap(object_, other.object_);
-  std::swap(dispatch_, other.dispatch_);
-  std::swap(load_, other.load_);
-  std::swap(generation_, other.generation_);
-  std::swap(is_isolated_, other.is_isolated_);
-  const bool was_ready = is_ready();
-  ready_.store(other.is_ready(), std::memory_order_release);
-  other.ready_.store(was_ready, std::memory_order_release);
-}
-
 Result<> Instance::init(const Binding& binding) {
   object_ = create();
   if (object_ == nullptr)

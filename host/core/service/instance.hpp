@@ -34,7 +34,16 @@ class Instance {
   /// Its owner calls release() first, since the service must be inert meanwhile.
   ~Instance() = default;
 
-  void swap(Instance& other) noexcept;
+  void swap(Instance& other) noexcept {
+    std::swap(object_, other.object_);
+    std::swap(dispatch_, other.dispatch_);
+    std::swap(load_, other.load_);
+    std::swap(generation_, other.generation_);
+    std::swap(is_isolated_, other.is_isolated_);
+    const bool was_ready = is_ready();
+    ready_.store(other.is_ready(), std::memory_order_release);
+    other.ready_.store(was_ready, std::memory_order_release);
+  }
 
   /// Each makes the object. If it fails, the object may exist all the same, and can only be released.
   Result<> init(const Binding& binding);
