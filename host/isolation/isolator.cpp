@@ -49,7 +49,7 @@ class Isolator::OfGeneration final : public Isolation {
     shared_->kept.reset();
   }
   void kill(const std::string& cause) override {
-    if (const std::shared_ptr<Process> running = current()) running->keeper().kill({{cause, false}});
+    if (const std::shared_ptr<Process> running = current()) running->kill(cause);
   }
 
  private:

@@ -20,7 +20,7 @@ void Process::run(const std::string& module, int module_file) {
   Death death = settle(keeper_.run(module, module_file, std::max(Probe::patience, owner_->hang_after()), [&] {
     add_start_cost(read_clock(CLOCK_MONOTONIC) - began);
     const std::lock_guard guard(mutex_);
-    stage_ = Stage::running;
+    stage_ = std::max(stage_, Stage::running);
     changed_.notify_all();
   }));
   publish(std::move(death), read_clock(CLOCK_MONOTONIC) - began);
@@ -58,6 +58,12 @@ Death Process::settle(Keeper::Verdict verdict) {
 }
 
 // Any thread
+
+void Process::kill(const std::string& cause) {
+  const std::lock_guard guard(mutex_);
+  stage_ = std::max(stage_, Stage::dying);
+  keeper_.kill({{cause, false}});
+}
 
 void Process::add_instance(ServiceId service) {
   const std::lock_guard guard(mutex_);

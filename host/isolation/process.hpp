@@ -75,6 +75,9 @@ class Process {
   /// In place of that.
   void fail_to_start(std::string cause) { publish(settle({{std::move(cause)}}), 0); }
 
+  /// For the node's own reasons. No request begins afterwards, though the child takes a moment to die.
+  void kill(const std::string& cause);
+
   /// A service is woken at the death for as long as it has an instance here.
   void add_instance(ServiceId service);
   void remove_instance(ServiceId service);
