@@ -19,6 +19,8 @@ if(MOLT_SANITIZE)
   add_compile_options(-fsanitize=${MOLT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(MOLT_SANITIZED)
   add_link_options(-fsanitize=${MOLT_SANITIZE})
+  # The sanitizers' tables hold 700,000 pointers, which each probe and each child would have to relocate.
+  add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)
 endif()
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wimplicit-fallthrough

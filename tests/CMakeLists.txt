@@ -14,10 +14,18 @@ target_link_libraries(molt_test_support PUBLIC molt_host Boost::unit_test_framew
 # does an isolated module's process, and TSan would sleep for a second each time.
 set(sanitizer_options "TSAN_OPTIONS=report_thread_leaks=0:atexit_sleep_ms=0")
 
+# For each stack that a sanitized program logs, GNU's addr2line takes four seconds, and LLVM's a fifth of one.
+if(MOLT_SANITIZE)
+  find_program(LLVM_ADDR2LINE NAMES llvm-addr2line-19 llvm-addr2line REQUIRED)
+  file(CREATE_LINK "${LLVM_ADDR2LINE}" "${CMAKE_CURRENT_BINARY_DIR}/addr2line" SYMBOLIC)
+  set(environment_changes "PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR}")
+endif()
+
 # A sanitizer's report from a child process shows only in the output.
 function(molt_add_suite test program suite)
   add_test(NAME ${test} COMMAND ${program} --run_test=${suite} --catch_system_errors=no --report_level=short)
   set_tests_properties(${test} PROPERTIES TIMEOUT 400 ENVIRONMENT "${sanitizer_options};${ARGN}"
+                       ENVIRONMENT_MODIFICATION "${environment_changes}"
                        FAIL_REGULAR_EXPRESSION "SUMMARY: [A-Za-z]*Sanitizer")
 endfunction()
 

@@ -25,7 +25,8 @@ target_include_directories(arena_tests PRIVATE "${PROJECT_SOURCE_DIR}/examples")
 
 function(arena_script name script)
   add_test(NAME ${name} COMMAND /usr/bin/python3 -B "${CMAKE_CURRENT_SOURCE_DIR}/${script}" ${ARGN})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 400 ENVIRONMENT "MOLT_BUILD_DIR=${PROJECT_BINARY_DIR}")
+  set_tests_properties(${name} PROPERTIES TIMEOUT 400 ENVIRONMENT "MOLT_BUILD_DIR=${PROJECT_BINARY_DIR}"
+                       ENVIRONMENT_MODIFICATION "${environment_changes}")
 endfunction()
 arena_script(arena_login_test login_test.py)
 arena_script(arena_tour_test tour_test.py)
