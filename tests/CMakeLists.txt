@@ -10,8 +10,8 @@ target_compile_options(molt_test_support PUBLIC -O0) # the compiler would spend 
 target_compile_definitions(molt_test_support PRIVATE MOLT_BUILD_DIR="${PROJECT_BINARY_DIR}" MOLT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(molt_test_support PUBLIC molt_host Boost::unit_test_framework)
 
-# A node that is late to stop ends without joining its threads, on purpose. Anywhere else, std::thread would abort. So
-# does an isolated module's process, and TSan would sleep for a second each time.
+# An isolated module's process, and a node that is late to stop, end without joining their threads, on purpose. TSan
+# would report that, and sleep for a second each time. Anywhere else, std::thread would abort.
 set(sanitizer_options "TSAN_OPTIONS=report_thread_leaks=0:atexit_sleep_ms=0")
 
 # For each stack that a sanitized program logs, GNU's addr2line takes four seconds, and LLVM's a fifth of one.

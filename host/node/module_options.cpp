@@ -1,5 +1,7 @@
 #include "node/module_options.hpp"
 
+#include <set>
+
 namespace molt::host {
 
 OptionsByModule load_module_options(Loader& loader, const NodeFile& file) {
@@ -16,13 +18,18 @@ OptionsByModule load_module_options(Loader& loader, const NodeFile& file) {
 
 std::vector<Supervisor::Step> apply_module_options(Loader& loader, Placer& placer, const OptionsByModule& wanted,
                                                    bool dry_run) {
+  std::vector<GenerationInfo> current = loader.generations();
+  std::erase_if(current, [](const GenerationInfo& loaded) { return loaded.status != "current"; });
+  OptionsByModule with_defaults = wanted;
+  for (const GenerationInfo& loaded : current) with_defaults.try_emplace(loaded.module);
+  std::set<std::string> misplaced;
+  for (const std::shared_ptr<Build>& build : placer.misplaced(with_defaults)) misplaced.insert(build->module);
+
   std::vector<Supervisor::Step> steps;
   std::vector<std::size_t> to_place;
-  for (const GenerationInfo& loaded : loader.generations()) {
-    if (loaded.status != "current") continue;
-    const auto found = wanted.find(loaded.module);
-    const ModuleOptions options = found != wanted.end() ? found->second : ModuleOptions();
-    if (!placer.misplaced(loaded.module, options.isolate).empty()) {
+  for (const GenerationInfo& loaded : current) {
+    const ModuleOptions& options = with_defaults.at(loaded.module);
+    if (misplaced.contains(loaded.module)) {
       to_place.push_back(steps.size());
       steps.push_back({loaded.module, options.isolate ? "isolate the module" : "move the module into the node", {}});
     } else if (options != loader.options_of(loaded.module)) {

@@ -1,6 +1,7 @@
 #include "upgrade/placement.hpp"
 
 #include <deque>
+#include <set>
 
 #include "upgrade/rollout.hpp"
 
@@ -97,14 +98,14 @@ ModuleReport Placer::fetch_back(const std::shared_ptr<Build>& failed, Nanos time
   return report;
 }
 
-std::vector<std::shared_ptr<Build>> Placer::misplaced(const std::string& module, bool isolate) const {
+std::vector<std::shared_ptr<Build>> Placer::misplaced(const OptionsByModule& modules) const {
   std::vector<std::shared_ptr<Build>> builds = loader_.live_builds();
-  std::erase_if(builds, [&](const std::shared_ptr<Build>& build) { return build->module != module || build->trial(); });
-  const std::vector<Snapshot> services = builds.empty() ? std::vector<Snapshot>() : services_.snapshots();
+  std::set<std::pair<const Generation*, bool>> places;
+  for (const Snapshot& service : services_.snapshots()) places.emplace(service.generation.get(), service.isolated);
   std::erase_if(builds, [&](const std::shared_ptr<Build>& build) {
-    return build->is_isolated == isolate && std::ranges::none_of(services, [&](const Snapshot& service) {
-             return service.generation == build && service.isolated != isolate;
-           });
+    if (!modules.contains(build->module) || build->trial()) return true;
+    const bool isolate = modules.at(build->module).isolate;
+    return build->is_isolated == isolate && !places.contains({build.get(), !isolate});
   });
   return builds;
 }
@@ -112,7 +113,7 @@ std::vector<std::shared_ptr<Build>> Placer::misplaced(const std::string& module,
 std::vector<ModuleReport::Left> Placer::place(const std::string& module) {
   const UpgradeRequest request;
   ModuleReport report;
-  for (const std::shared_ptr<Build>& build : misplaced(module, loader_.options_of(module).isolate)) {
+  for (const std::shared_ptr<Build>& build : misplaced({{module, loader_.options_of(module)}})) {
     Rollout rollout(loader_, services_, router_, jobs_, request, module, report);
     if (!build->trial()) rollout.move_unchecked(*build, build, rollout.edit().is_isolated());
   }

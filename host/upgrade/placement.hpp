@@ -18,9 +18,9 @@ class Placer {
   UpgradeReport promote(const std::string& module);
   /// For a trial that has failed, or whose time is up.
   void conclude(ReleaseTrial& trial);
-  /// The module's generations that run, or have services, elsewhere than this says. None that is on trial.
-  [[nodiscard]] std::vector<std::shared_ptr<Build>> misplaced(const std::string& module, bool isolate) const;
-  /// Has those run where the node's file now says. Returns the services that have not moved.
+  /// These modules' generations that run, or have services, elsewhere than their options say. None that is on trial.
+  [[nodiscard]] std::vector<std::shared_ptr<Build>> misplaced(const OptionsByModule& modules) const;
+  /// Moves those of one module to where the node's file now says. Returns the services that have not moved.
   std::vector<ModuleReport::Left> place(const std::string& module);
 
  private:

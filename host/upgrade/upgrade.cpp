@@ -220,7 +220,7 @@ class Upgrader::Release {
     Trials::WaysBack tried;
     std::set<std::shared_ptr<ReleaseTrial>> earlier;
     for (const Rollout& rollout : rollouts_) {
-      if (trial_ == 0 || !rollout.can_begin_trial()) continue;
+      if (rollout.report.trial == 0) continue;
       const std::shared_ptr<Build> current = rollout.edit().current();
       tried[rollout.target().build] = Trials::way_back(current);
       earlier.insert({ReleaseTrial::of(*current), ReleaseTrial::of(*rollout.target().build)});
