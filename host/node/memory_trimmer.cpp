@@ -69,10 +69,12 @@ void trim_when_worthwhile(const std::stop_token& stop, ServiceTable& services) {
 
 }  // namespace
 
-MemoryTrimmer::MemoryTrimmer(ServiceTable& services) : thread_(trim_when_worthwhile, std::ref(services)) {
+MemoryTrimmer::MemoryTrimmer(ServiceTable& services) {
   // Left alone, these two grow to 32 and 64 MiB, and malloc_trim() does not reach the end of a thread's heap.
   mallopt(M_MMAP_THRESHOLD, 32 * mebibyte);  // NOLINT(concurrency-mt-unsafe): it takes the heap's lock
   mallopt(M_TRIM_THRESHOLD, 4 * mebibyte);   // NOLINT(concurrency-mt-unsafe)
+  // Only now: where another malloc has replaced glibc's, the first such call sets glibc's up, without a lock.
+  thread_ = std::jthread(trim_when_worthwhile, std::ref(services));
 }
 
 }  // namespace molt::host
