@@ -27,6 +27,35 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wimplicit-fa
                     -Wno-missing-field-initializers "$<$<COMPILE_LANGUAGE:CXX>:-Wnon-virtual-dtor>"
                     $<$<BOOL:${MOLT_WERROR}>:-Werror>)
 
+option(MOLT_PRECOMPILE "Share precompiled headers between molt's own targets (Clang only)" OFF)
+set(CMAKE_PCH_PROLOGUE "") # CMake's makes them system headers, which would silence the warnings in ours
+
+# Headers that are parsed, and their templates instantiated, once for all the targets that ask for them by this name.
+# Clang refuses them to a target whose -O, -fPIC or -fsanitize differs. tools/tidy.py reads each unit without them, so an
+# #include that is missing still fails.
+function(molt_precompile name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;LIBRARIES;OPTIONS")
+  if(MOLT_PRECOMPILE)
+    file(CONFIGURE OUTPUT molt_pch.cpp CONTENT "")
+    add_library(molt_pch_${name} OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/molt_pch.cpp")
+    target_precompile_headers(molt_pch_${name} PRIVATE ${arg_HEADERS})
+    target_link_libraries(molt_pch_${name} PRIVATE molt::sdk ${arg_LIBRARIES})
+    target_compile_options(molt_pch_${name} PRIVATE ${arg_OPTIONS})
+  endif()
+endfunction()
+
+function(molt_use_precompiled target name)
+  if(MOLT_PRECOMPILE)
+    target_precompile_headers(${target} REUSE_FROM molt_pch_${name})
+  endif()
+endfunction()
+
+set(as_module -fPIC -fvisibility=hidden -fvisibility-inlines-hidden)
+molt_precompile(module HEADERS <molt/molt.hpp> OPTIONS ${as_module})
+molt_precompile(fixture HEADERS <molt/molt.hpp> OPTIONS ${as_module} -O0)
+molt_precompile(host HEADERS <condition_variable> <deque> <filesystem> <list> <mutex> <set> <thread> <unordered_set>
+                <fmt/format.h> <nlohmann/json.hpp> <molt/value.hpp> LIBRARIES nlohmann_json::nlohmann_json)
+
 # Every folder below `parent` that has a CMakeLists.txt. They are built below a folder of the same name, or below the
 # one that a second argument names.
 function(molt_add_folders parent)
@@ -61,9 +90,14 @@ function(molt_own_module target)
   if(arg_AS)
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${arg_AS})
   endif()
+  set(kind module)
   if(arg_FOLDER AND NOT arg_FOLDER MATCHES "^bench")
+    set(kind fixture)
     target_compile_options(${target} PRIVATE -O0)
     molt_for_tests_only(${target})
+  endif()
+  if(arg_SOURCES MATCHES "\\.cpp")
+    molt_use_precompiled(${target} ${kind})
   endif()
   if(arg_STANDARD)
     install(TARGETS ${target} LIBRARY DESTINATION lib/molt/modules)
@@ -77,6 +111,9 @@ function(molt_host_part name)
   target_include_directories(molt_${name} PRIVATE "${PROJECT_SOURCE_DIR}/host")
   target_link_libraries(molt_${name} PRIVATE molt::sdk ${ARGN})
   set_target_properties(molt_${name} PROPERTIES UNITY_BUILD ON)
+  if(NOT (MOLT_SANITIZE AND name MATCHES "^(loader|isolation)$")) # which have flags of their own there
+    molt_use_precompiled(molt_${name} host)
+  endif()
   target_sources(molt_host PRIVATE $<TARGET_OBJECTS:molt_${name}>)
   target_link_libraries(molt_host PUBLIC ${ARGN})
 endfunction()

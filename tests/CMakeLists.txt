@@ -10,6 +10,10 @@ target_compile_options(molt_test_support PUBLIC -O0) # the compiler would spend 
 target_compile_definitions(molt_test_support PRIVATE MOLT_BUILD_DIR="${PROJECT_BINARY_DIR}" MOLT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(molt_test_support PUBLIC molt_host Boost::unit_test_framework)
 
+molt_precompile(test HEADERS <future> <random> <thread> <molt/molt.hpp> "${CMAKE_CURRENT_SOURCE_DIR}/support/support.hpp"
+                LIBRARIES Boost::unit_test_framework OPTIONS -O0 "-I${PROJECT_SOURCE_DIR}/host")
+molt_use_precompiled(molt_test_support test)
+
 # An isolated module's process, and a node that is late to stop, end without joining their threads, on purpose. TSan
 # would report that, and sleep for a second each time. Anywhere else, std::thread would abort.
 set(sanitizer_options "TSAN_OPTIONS=report_thread_leaks=0:atexit_sleep_ms=0")
@@ -36,6 +40,7 @@ function(molt_test_program name)
   add_executable(${name} ${sources})
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test-bin")
   target_link_libraries(${name} PRIVATE molt_test_support ${ARGN})
+  molt_use_precompiled(${name} test)
   molt_for_tests_only(${name})
   foreach(source IN LISTS sources)
     cmake_path(GET source STEM suite)

@@ -2,6 +2,7 @@
 """Runs clang-tidy once on each translation unit of a build folder, or on those whose path contains a given word."""
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,10 @@ def distinct_units(build: Path) -> list[dict[str, str]]:
     units: dict[str, dict[str, str]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file = Path(entry["file"])
+        if file.name in ("molt_pch.cpp", "cmake_pch.hxx.cxx"):
+            continue
+        # Precompiled headers would hide their macros from the checks, and an #include that a file lacks.
+        entry["command"] = re.sub(r" -Xclang -include(-pch)? -Xclang \S*cmake_pch\S*", "", entry["command"])
         units.setdefault(file.read_text() if file.parent.name == "Unity" else str(file), entry)
     return list(units.values())
 
