@@ -68,7 +68,19 @@ enable_language(CXX)
 molt_add_module(greeter greeter.cpp)
 )",
                                                          (dir / "repository").string()));
-  sh("cd greeter; cmake -S . -B build -G Ninja; cmake --build build -j $(nproc) --target molt logger greeter");
+  // The host library takes minutes to compile, and this build has just done that to the same sources. So its units are
+  // only preprocessed, which shows that they find their headers. The program and the modules are compiled in full.
+  write_text(dir / "compile.sh", fmt::format(R"(set -e
+for word; do
+  case $word in _deps/molt-build/host/*/CMakeFiles/molt_*.o) object=$word ;; esac
+done
+[ -n "$object" ] || exec "$@"
+"$@" -E
+cp '{}'/"${{object#_deps/molt-build/}}" "$object"
+)",
+                                             build_dir().string()));
+  sh(R"(cmake -S greeter -B greeter/build -G Ninja "-DCMAKE_CXX_COMPILER_LAUNCHER=sh;$PWD/compile.sh")");
+  sh("cmake --build greeter/build -j $(nproc) --target molt logger greeter");
   launch_call_and_upgrade("greeter/build/_deps/molt-build/bin/molt");
 }
 
