@@ -10,6 +10,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+# Version 22 takes half the time of 19, since it does not search the system's headers. It no longer runs the analyzer
+# unless asked, and adds these to bugprone-*, which the code has not been held to.
+NEW_CHECKS = """
+    bitwise-pointer-cast capturing-this-in-member-variable command-processor copy-constructor-mutates-argument
+    default-operator-new-on-overaligned-type derived-method-shadowing-base-method exception-copy-constructor-throws
+    float-loop-counter incorrect-enable-shared-from-this invalid-enum-default-initialization
+    misleading-setter-of-reference nondeterministic-pointer-iteration-order random-generator-seed
+    raw-memory-call-on-non-trivial-type std-namespace-modification tagged-union-member-count
+    throwing-static-initialization unchecked-string-to-number-conversion unintended-char-ostream-output
+""".split()
+CHECKS = ["clang-analyzer-*", "-clang-analyzer-optin.*", *(f"-bugprone-{name}" for name in NEW_CHECKS)]
 
 
 def distinct_units(build: Path) -> list[dict[str, str]]:
@@ -33,10 +44,13 @@ def main() -> int:
         (Path(database) / "compile_commands.json").write_text(json.dumps(units))
 
         def tidy(unit: dict[str, str]) -> bool:
-            command = ["clang-tidy-19", "--quiet", "-p", database, f"--config-file={ROOT / '.clang-tidy'}"]
+            command = ["clang-tidy-22", "--quiet", "-p", database, f"--config-file={ROOT / '.clang-tidy'}",
+                       "--extra-arg=-Wno-c2y-extensions"]  # Boost.Test's __COUNTER__
+            checks = CHECKS.copy()
             if "-DBOOST_UNIT_TEST_FRAMEWORK" in unit["command"]:
                 # Its search through Boost.Test's macros takes longer than all the other checks together.
-                command.append("--checks=-bugprone-unchecked-optional-access")
+                checks.append("-bugprone-unchecked-optional-access")
+            command.append("--checks=" + ",".join(checks))
             done = subprocess.run([*command, unit["file"]], capture_output=True, text=True)
             if done.returncode != 0:
                 print(done.stdout + done.stderr, flush=True)

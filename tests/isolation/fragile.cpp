@@ -105,7 +105,7 @@ struct Fragile : molt::NetService {
     bool has_resumed = false;
   } transient;
 
-  ~Fragile() {
+  ~Fragile() {  // NOLINT(bugprone-exception-escape): a crash is what it is asked for
     if (!state.kept.empty() && unlink(config.fuse.c_str()) == 0) raise(SIGKILL);
     if (transient.has_resumed && BUILD != std::string_view("first")) crash_if_in("release");
   }
