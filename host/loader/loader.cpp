@@ -21,7 +21,7 @@ Loader::Loader(Folders folders, fs::path copies, std::unique_ptr<Executor> backg
   make_private_folder(copies_);
 }
 
-Loader::~Loader() {
+Loader::~Loader() {  // NOLINT(bugprone-exception-escape): only an unknown module would throw
   stop();
   for (const auto& [name, module] : modules_) Edit(*this, name).note_good();
   modules_.clear();
