@@ -234,6 +234,23 @@ struct IsUnknownOf {
   using fn = std::is_same<FieldType<T, Field>, Unknown>;
 };
 
+template <class Field, class T>
+[[gnu::always_inline]] inline bool read_field(Reader& in, T& value) {
+  const char* start = in.position();
+  try {
+    detail::read(in, value.*Field::pointer);
+  } catch (Misfit& misfit) {
+    if (!in.skips_misfits) {
+      misfit.path.insert(0, Field::name).insert(0, ".");
+      throw;
+    }
+    value.*Field::pointer = std::move((*std::make_unique<T>()).*Field::pointer);
+    in.rewind(start);
+    in.skip();
+  }
+  return true;
+}
+
 /// `F` are its fields, and `U` is its Unknown, if it has one.
 template <class T, template <class...> class List, class... F, class... U>
 struct StructCodec<T, List<F...>, List<U...>> {
@@ -283,23 +300,6 @@ struct StructCodec<T, List<F...>, List<U...>> {
     if (!in.may_keep(entry.begin())) return;
     unknown.encoded_ += entry;
     ++unknown.count_;
-  }
-
-  template <class Field>
-  [[gnu::always_inline]] static bool read_field(Reader& in, T& value) {
-    const char* start = in.position();
-    try {
-      detail::read(in, value.*Field::pointer);
-    } catch (Misfit& misfit) {
-      if (!in.skips_misfits) {
-        misfit.path.insert(0, Field::name).insert(0, ".");
-        throw;
-      }
-      value.*Field::pointer = std::move((*std::make_unique<T>()).*Field::pointer);
-      in.rewind(start);
-      in.skip();
-    }
-    return true;
   }
 };
 
