@@ -13,8 +13,8 @@ Connection::Connection(std::string path, bool create, std::chrono::milliseconds 
   // To SQLite, ":memory:" and "file:..." are not files.
   const std::string file = path_.starts_with('/') ? path_ : "./" + path_;
   sqlite3* opened = nullptr;
-  const int status =
-      sqlite3_open_v2(file.c_str(), &opened, SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0), nullptr);
+  const int status = sqlite3_open_v2(
+      file.c_str(), &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (create ? SQLITE_OPEN_CREATE : 0), nullptr);
   handle_.reset(opened);
   if (status != SQLITE_OK) fail();
   sqlite3_busy_timeout(opened, static_cast<int>(std::clamp<std::int64_t>(lock_timeout.count(), 0, INT32_MAX)));
