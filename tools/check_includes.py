@@ -24,11 +24,13 @@ ALLOWED: dict[str, set[str]] = {
     "upgrade": MODULES,
     "admin": MODULES | {"tls", "config", "upgrade"},
     "net": CORE | {"tls", "schema", "wire", "admin"},
-    "cluster": MODULES | {"tls", "config", "admin"},
+    "groups": CORE,
+    "cluster": MODULES | {"tls", "config", "admin", "groups"},
     "blobs": CORE,
-    "node": MODULES | {"config", "isolation", "upgrade", "admin", "net", "cluster", "blobs"},
+    "entity": MODULES | {"config", "upgrade"},
+    "node": MODULES | {"config", "isolation", "upgrade", "admin", "net", "groups", "cluster", "blobs", "entity"},
     "cli": MODULES | {"config", "admin", "node"},
-    "testing": MODULES | {"wire", "isolation", "upgrade", "blobs"},
+    "testing": MODULES | {"wire", "isolation", "upgrade", "groups", "blobs", "entity"},
 }
 # Core reaches everything, so only those that put a node together or show all of it may have it.
 WHOLE_CORE = {"core", "admin", "node", "testing"}

@@ -12,9 +12,13 @@ namespace {
 
 constexpr Nanos turn_timeout = nanos(std::chrono::seconds(5));
 
+/// A snapshot with the id 0 stands for all of a kind's entities.
 Json identity(const Core& core, const Snapshot& service) {
-  return {{"address", Address(core.router.address_of(service.id)).text()},
-          {"name", fmt::format("{}", fmt::join(core.names.of(service.id), ","))},
+  Words names = core.names.of(service.id);
+  if (const Durability* entity = service.durability.get())
+    names.insert(names.begin(), service.id != 0 ? entity->name() : entity->group() + "/*");
+  return {{"address", service.id != 0 ? Address(core.router.address_of(service.id)).text() : ""},
+          {"name", fmt::format("{}", fmt::join(names, ","))},
           {"module", service.generation->module}};
 }
 
@@ -44,6 +48,32 @@ constexpr std::array<std::pair<const char*, std::uint64_t Snapshot::*>, 8> count
                                                                                    {"crashes", &Snapshot::crashes},
                                                                                    {"calls", &Snapshot::calls},
                                                                                    {"timers", &Snapshot::timers}}};
+
+/// Makes one row of each kind's entities, and returns how many each has.
+Json merge_entities(std::vector<Snapshot>& services, std::unordered_map<ServiceId, std::uint64_t>& sockets,
+                    std::map<std::string, std::uint64_t>& sockets_by_kind) {
+  std::map<std::string, Snapshot> kinds;
+  Json live = Json::object();
+  for (const Snapshot& service : services) {
+    if (!service.durability) continue;
+    const std::string& kind = service.durability->group();
+    live[kind] = live.value(kind, 0) + 1;
+    if (sockets.contains(service.id)) sockets_by_kind[kind] += sockets[service.id];
+    Snapshot& all = kinds
+                        .try_emplace(kind, Snapshot{.generation = service.generation,
+                                                    .born = service.born,
+                                                    .durability = service.durability})
+                        .first->second;
+    const std::uint64_t peak = std::max(all.peak, service.peak);
+    for (const auto& [column, member] : counts) all.*member += service.*member;
+    all.peak = peak;
+    all.busy += service.busy;
+    all.load += service.load;
+  }
+  std::erase_if(services, [](const Snapshot& service) { return service.durability != nullptr; });
+  for (auto& [kind, all] : kinds) services.push_back(std::move(all));
+  return live;
+}
 
 /// Sorting and cutting here keeps `molt top` quick however many services there are.
 void keep_top(std::vector<Snapshot>& services, const Request& request) {
@@ -78,15 +108,17 @@ Json stat(const Core& core, const Loader& loader, const Request& request) {
                                        ? std::vector{find_service(core.router, request.get("SERVICE"))}
                                        : core.services.snapshots();
   Json node{{"name", core.options.node_name}, {"workers", core.options.workers}, {"services", services.size()}};
-  keep_top(services, request);
   auto sockets = core.extensions.count_sockets();
+  std::map<std::string, std::uint64_t> sockets_by_kind;
+  if (!request.has("SERVICE")) node["entities"] = merge_entities(services, sockets, sockets_by_kind);
+  keep_top(services, request);
   Json rows = Json::array();
   for (const Snapshot& service : services) {
     Json& row = rows.emplace_back(identity(core, service));
     row["load"] = std::round(service.load * 100) / 100;
     row["busy_ms"] = service.busy / 1'000'000;
     for (const auto& [column, member] : counts) row[column] = service.*member;
-    row["sockets"] = sockets[service.id];
+    row["sockets"] = service.id != 0 ? sockets[service.id] : sockets_by_kind[service.durability->group()];
   }
   if (request.has("SERVICE")) return rows.front();
   for (const molt_status status :
@@ -138,8 +170,9 @@ Json signal_service(Router& router, Launcher& launcher, const Request& request) 
 
 Json send_message(Router& router, const Request& request, bool awaits_reply) {
   const std::string name = request.get("MESSAGE");
-  const auto [service, payload] = encode_message(router, request.get("SERVICE"), name, request.get("JSON", "{}"));
-  const molt_target target{service.raw(), {}};
+  const std::string word = request.get("SERVICE");
+  const auto [service, payload] = encode_message(router, word, name, request.get("JSON", "{}"));
+  const molt_target target{service.raw(), router.resolver_of(word) != nullptr ? detail::to_abi(word) : molt_bytes{}};
   if (awaits_reply) {
     const Nanos timeout = router.options().timeout(request.duration("--timeout", MOLT_DEFAULT_TIMEOUT));
     return decode_to_json(call_for_client(router, request, target, detail::hash_name(name), payload, timeout));
@@ -225,21 +258,29 @@ std::string call_for_client(Router& router, const Request& request, const molt_t
   const std::stop_callback give_up(request.client_gone, [&] {
     router.fail(pending.caller(), detail::make_error(MOLT_REFUSED, "the client has gone"), {});
   });
-  return pending.get(timeout).value();
+  if (!pending.wait_for(timeout)) throw detail::make_error(MOLT_TIMEOUT, router.explain_timeout({router.resolve(to)}));
+  return pending.get().value();
 }
 
 std::pair<Address, std::string> encode_message(const Router& router, const std::string& service,
                                                const std::string& name, const std::string& json) {
-  const Snapshot found = find_service(router, service);
+  const NameResolver* resolver = router.resolver_of(service);
+  // An entity that is not live has no address, and the message will start it on the current build.
+  Snapshot found{.generation = resolver != nullptr ? resolver->generation_for(service) : nullptr};
+  if (const std::optional<Snapshot> live =
+          found.generation ? router.find({{}, detail::to_abi(service)}) : find_service(router, service))
+    found = *live;
   const auto& messages = Build::of(*found.generation).schema().messages;
   const auto message = messages.find(name);
   if (message == messages.end()) {
     Words known;
     for (const auto& each : messages) known.push_back(each.first);
-    throw detail::make_error(MOLT_UNHANDLED, fmt::format("{} has no handler for '{:.64}'{}", router.label(found.id),
-                                                         name, suggestion(name, known)));
+    throw detail::make_error(
+        MOLT_UNHANDLED, fmt::format("{} has no handler for '{:.64}'{}",
+                                    found.id != 0 ? router.label(found.id) : service, name, suggestion(name, known)));
   }
-  return {Address(router.address_of(found.id)), encode_json(parse_json(json), message->second.type, Source::command)};
+  return {found.id != 0 ? Address(router.address_of(found.id)) : Address(),
+          encode_json(parse_json(json), message->second.type, Source::command)};
 }
 
 void add_service_commands(Commands& commands, Core& core, Loader& loader) {

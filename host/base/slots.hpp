@@ -31,6 +31,8 @@ class Slots {
 
   [[nodiscard]] std::uint32_t size() const noexcept { return size_; }
 
+  [[nodiscard]] std::uint64_t next_serial() const noexcept { return serial_; }
+
   /// A slot that holds whatever its last item left, or null at the limit.
   [[gnu::always_inline]] T* add() {
     if (free_ == 0 && !grow()) return nullptr;

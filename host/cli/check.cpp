@@ -29,10 +29,11 @@ struct Checked {
   host::ModuleSchema schema;
   bool is_fallback = false;
   std::string why_not_isolable;
+  std::string why_no_entity;
 };
 
 Checked checked(const host::BuildFile& file, bool is_fallback) {
-  return {file.schema, is_fallback, file.why_not_isolable()};
+  return {file.schema, is_fallback, file.why_not_isolable(), file.why_no_entity()};
 }
 
 /// The build that a node would start with.
@@ -64,15 +65,22 @@ int check(const std::string& config) {
     const std::string& why = find(module.name).why_not_isolable;
     if (module.isolate && !why.empty()) throw detail::make_error(MOLT_REFUSED, why);
   });
-  const auto services = file.services([&](const std::string& module) {
-    const auto& [schema, is_fallback, why_not_isolable] = find(module);
-    return is_fallback ? host::forgiving(schema.config, module, warn) : host::NodeFile::ConfigType{schema.config};
+  const auto config_type = [&](const std::string& module) {
+    const host::Type& type = find(module).schema.config;
+    return find(module).is_fallback ? host::forgiving(type, module, warn) : host::NodeFile::ConfigType{type};
+  };
+  const auto services = file.services(config_type);
+  const auto kinds = file.entity_configs([&](const std::string& module) {
+    if (const std::string& why = find(module).why_no_entity; !why.empty()) throw detail::make_error(MOLT_REFUSED, why);
+    return config_type(module);
   });
   std::vector<host::Peer> peers;
   for (const auto& [module, checked] : known) peers.push_back({module, &checked.schema, &checked.schema});
   std::ranges::for_each(find_disagreements(peers), warn);
   const std::size_t listed = services.size() - 1;
-  fmt::print("ok: node {}, {} service{}\n", file.settings().node.name, listed, listed == 1 ? "" : "s");
+  const std::string entities =
+      kinds.empty() ? "" : fmt::format(", {} kind{} of entity", kinds.size(), kinds.size() == 1 ? "" : "s");
+  fmt::print("ok: node {}, {} service{}{}\n", file.settings().node.name, listed, listed == 1 ? "" : "s", entities);
   return 0;
 }
 

@@ -28,7 +28,7 @@ std::string table(const Json& rows) { return fmt::format("{}\n", fmt::join(table
 std::string fields(const Json& object) {
   std::string text;
   for (const auto& [key, value] : object.items()) {
-    if (value.is_object() && key != "refused") {
+    if (value.is_object() && key != "refused" && key != "entities") {
       text += fields(value);
     } else if (!is_table(value)) {
       text += fmt::format("{:<18} {}\n", key + ":", cell(value));

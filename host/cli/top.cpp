@@ -37,11 +37,14 @@ std::vector<std::string> top_screen(host::AdminClient& client, const Endpoint& e
   }
   std::string keys;
   for (const auto& [key, name] : sort_keys) keys += fmt::format("{} {}  ", key, name);
+  std::string entities;
+  const host::Json kinds = node.value("entities", host::Json::object());
+  for (const auto& [kind, live] : kinds.items()) entities += fmt::format("{} {}/*, ", live.dump(), kind);
   std::vector<std::string> lines = table_lines(services);
-  lines.insert(lines.begin(),
-               {fmt::format("{}: {} services, {} workers, {} crashes, sorted by {}", node.value("name", ""),
-                            node.value("services", 0), node.value("workers", 0), node.value("crashes", 0), column),
-                keys + "q quit"});
+  lines.insert(lines.begin(), {fmt::format("{}: {} services, {}{} workers, {} crashes, sorted by {}",
+                                           node.value("name", ""), node.value("services", 0), entities,
+                                           node.value("workers", 0), node.value("crashes", 0), column),
+                               keys + "q quit"});
   return lines;
 }
 

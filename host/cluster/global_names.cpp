@@ -4,7 +4,7 @@ namespace molt::host::cluster {
 
 bool GlobalNames::offer(std::string_view name, ServiceId service, std::uint64_t revision) {
   const Links::Guard guard(links_);
-  if (directory_.size() >= most_entries) return false;
+  if (directory_.size() >= Directory::most_entries) return false;
   directory_.add(name, Address(router_.address_of(service)), revision);
   links_.queue_to_all({.kind = FrameKind::offer, .from = router_.address_of(service), .type = revision, .name = name});
   return true;
@@ -78,7 +78,7 @@ bool GlobalNames::receive(NodeId node, const Frame& frame) {
     directory_.remove(frame.name, Address(frame.from));
     return true;
   }
-  if (frame.name.empty() || directory_.size() >= most_entries) return false;
+  if (frame.name.empty() || directory_.size() >= Directory::most_entries) return false;
   directory_.add(frame.name, Address(frame.from), frame.type);
   return true;
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "cluster/directory.hpp"
 #include "cluster/links.hpp"
 #include "core/router.hpp"
+#include "groups/directory.hpp"
 
 namespace molt::host::cluster {
 

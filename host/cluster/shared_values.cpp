@@ -3,8 +3,6 @@
 namespace molt::host::cluster {
 namespace {
 
-constexpr std::size_t longest_key = 4096;
-
 KeyStore::Bucket values_bucket() { return {"values"}; }
 
 }  // namespace
@@ -16,7 +14,7 @@ SharedValues::SharedValues(Router& router, const ClusterSettings& settings, Memb
       headroom_(store_, values_bucket()) {}
 
 void SharedValues::get(std::string_view key, const Caller& caller, Nanos deadline) {
-  queue(key, key.size(), caller, deadline, [this, key = std::string(key)] {
+  queue(key.size(), caller, deadline, [this, key = std::string(key)] {
     std::string value = store_.get_latest(values_bucket(), key).value;
     if (value.empty()) value = Value().encoded();
     return value;
@@ -24,7 +22,7 @@ void SharedValues::get(std::string_view key, const Caller& caller, Nanos deadlin
 }
 
 void SharedValues::set(std::string_view key, std::string_view value, const Caller& caller, Nanos deadline) {
-  queue(key, key.size() + value.size(), caller, deadline, [this, key = std::string(key), value = std::string(value)] {
+  queue(key.size() + value.size(), caller, deadline, [this, key = std::string(key), value = std::string(value)] {
     write(key, value);
     return Value().encoded();
   });
@@ -42,10 +40,7 @@ void SharedValues::write(const std::string& key, const std::string& value) {
   store_.put(values_bucket(), key, value, std::nullopt);
 }
 
-void SharedValues::queue(std::string_view key, std::size_t size, const Caller& caller, Nanos deadline,
-                         std::function<std::string()> work) {
-  if (key.size() > longest_key)
-    return router_.fail(caller, detail::make_error(MOLT_TOO_LARGE, "a key is longer than 4096 bytes"), {});
+void SharedValues::queue(std::size_t size, const Caller& caller, Nanos deadline, std::function<std::string()> work) {
   auto job = [this, size, caller, deadline, work = std::move(work)] {
     queued_bytes_ -= size;
     if (stopping_ || steady_now() >= deadline) return;

@@ -21,8 +21,7 @@ class SharedValues {
 
  private:
   void write(const std::string& key, const std::string& value);
-  void queue(std::string_view key, std::size_t size, const Caller& caller, Nanos deadline,
-             std::function<std::string()> work);
+  void queue(std::size_t size, const Caller& caller, Nanos deadline, std::function<std::string()> work);
 
   Router& router_;
   const ClusterSettings& settings_;

@@ -15,6 +15,8 @@ namespace fs = std::filesystem;
 
 namespace {
 
+constexpr const char* standard_store = "store";
+
 /// The keys of `[log]` that are the node's. The others are the logger's config.
 struct LogKeys {
   Level level = Level::info;
@@ -70,7 +72,7 @@ NodeFile::NodeFile(const fs::path& file, const std::vector<std::string>& only)
   Json root = document_->root;
   const Json log = root.value("log", Json::object());
   if (!log.is_object()) document_->reject({"log"}, "expected a table");
-  for (const char* list : {"module", "service"}) {
+  for (const char* list : {"module", "service", "entity"}) {
     if (root.contains(list) && !root[list].is_array())
       document_->reject({list}, fmt::format("write [[{}]], with two brackets", list));
   }
@@ -87,6 +89,7 @@ NodeFile::NodeFile(const fs::path& file, const std::vector<std::string>& only)
   settings_.node.workers = settings_.node.workers.value_or(usable_cpus());
   anchor_paths();
   check();
+  read_entities();
 }
 
 NodeFile NodeFile::reread() const {
@@ -140,6 +143,8 @@ void NodeFile::check() const {
   positive("call_timeout", node.call_timeout);
   positive("shutdown_timeout", node.shutdown_timeout);
   positive("stall_after", node.stall_after);
+  positive("max_entities", node.max_entities);
+  positive("max_posts", node.max_posts);
   check_policy(policy_of(node));
 
   table = {"admin"};
@@ -174,19 +179,68 @@ void NodeFile::check() const {
   }
 }
 
-std::vector<ServiceSettings> NodeFile::services(const ConfigTypes& config_type) const {
-  const auto type_at = [&](const Document::Path& path, const std::string& module) {
-    try {
-      return config_type(module);
-    } catch (const Error& error) {
-      document_->reject(path, error.text());
-    }
+void NodeFile::read_entities() {
+  const NodeSettings& node = settings_.node;
+  entities_ = {{}, node.entity_store, node.max_entities, node.max_posts};
+  const auto is_listed = [&](std::string_view name) {
+    return std::ranges::find(settings_.service, name, &ServiceSettings::name) != settings_.service.end();
   };
+  for (const EntitySettings& entity : settings_.entity) {
+    const auto reject = [&](const char* key, std::string_view rule) {
+      document_->reject({"entity", std::to_string(entities_.kinds.size()), key}, rule);
+    };
+    const auto duration_or = [&](const char* key, const std::string& text, const char* word, Nanos meaning) {
+      const std::optional<Nanos> duration = parse_duration(text);
+      if (duration.value_or(0) <= 0 && lower_case(text) != word)
+        reject(key, fmt::format(R"(expected "{}", or a duration above zero such as "10s")", word));
+      return duration.value_or(meaning);
+    };
+    KindOptions kind{entity.name.empty() ? entity.module : entity.name, entity.module,
+                     duration_or("idle", entity.idle, "never", never), duration_or("save", entity.save, "always", 0)};
+    if (kind.module.empty()) reject("module", "an entity needs a module");
+    const char* const named_by = entity.name.empty() ? "module" : "name";
+    if (!is_module_name(kind.name)) reject(named_by, "use 1 to 64 letters, digits, '_' and '-'");
+    if (std::ranges::find(entities_.kinds, kind.name, &KindOptions::name) != entities_.kinds.end())
+      reject(named_by, fmt::format("another [[entity]] is already named '{}'", kind.name));
+    for (const ServiceSettings& service : settings_.service) {
+      if (service.name.starts_with(kind.name + "/"))
+        reject(named_by, fmt::format("the service '{}' has the name of one of these entities", service.name));
+    }
+    entities_.kinds.push_back(std::move(kind));
+  }
+  if (entities_.kinds.empty()) return;
+  if (node.entity_store != standard_store && !is_listed(node.entity_store))
+    document_->reject({"node", "entity_store"}, fmt::format("no [[service]] is named '{:.128}'", node.entity_store));
+  // A page of a scan must fit in a reply, and the largest Batch in the store's mailbox.
+  if (node.max_message < 2U << 20U) document_->reject({"node", "max_message"}, "entities need at least 2MiB");
+  const auto store = std::ranges::find(settings_.service, node.entity_store, &ServiceSettings::name);
+  if (policy_of(node, store != settings_.service.end() ? *store : ServiceSettings()).mailbox_bytes < node.max_message)
+    document_->reject({"entity", "0"}, "the entities' store needs a mailbox_bytes of at least max_message");
+}
 
+NodeFile::ConfigType NodeFile::type_at(const ConfigTypes& config_type, const Document::Path& path,
+                                       const std::string& module) const try {
+  return config_type(module);
+} catch (const Error& error) {
+  document_->reject(path, error.text());
+}
+
+std::vector<std::string> NodeFile::entity_configs(const ConfigTypes& config_type) const {
+  std::vector<std::string> all;
+  for (const EntitySettings& entity : settings_.entity) {
+    const std::string index = std::to_string(all.size());
+    const ConfigType type = type_at(config_type, {"entity", index, "module"}, entity.module);
+    const Json config = document_->root["entity"][all.size()].value("config", Json::object());
+    all.push_back(encode_config(*document_, {"entity", index, "config"}, config, type).encoded());
+  }
+  return all;
+}
+
+std::vector<ServiceSettings> NodeFile::services(const ConfigTypes& config_type) const {
   Json log = document_->root.value("log", Json::object());
   log.erase("level");
   log.erase("module");
-  ConfigType log_type = type_at({"log", "module"}, logger_);
+  ConfigType log_type = type_at(config_type, {"log", "module"}, logger_);
   for (const char* own : {"level", "module"})
     log_type.type.members.push_back({.kind = "string", .label = own});  // for suggestions
   std::vector<ServiceSettings> all{
@@ -194,9 +248,20 @@ std::vector<ServiceSettings> NodeFile::services(const ConfigTypes& config_type) 
 
   for (std::size_t i = 0; i < settings_.service.size(); ++i) {
     ServiceSettings& service = all.emplace_back(settings_.service[i]);
-    const ConfigType type = type_at({"service", std::to_string(i), "module"}, service.module);
+    const ConfigType type = type_at(config_type, {"service", std::to_string(i), "module"}, service.module);
     const Json config = document_->root["service"][i].value("config", Json::object());
     service.config = encode_config(*document_, {"service", std::to_string(i), "config"}, config, type);
+  }
+  if (entities_.kinds.empty()) return all;
+  // It needs no other service, and any other may need entities to start.
+  const auto store = std::ranges::find(all, entities_.store, &ServiceSettings::name);
+  if (store == all.end()) {
+    const ConfigType type = type_at(config_type, {"entity", "0"}, standard_store);
+    all.insert(all.begin() + 1, {.module = standard_store,
+                                 .name = standard_store,
+                                 .config = encode_config(*document_, {"entity", "0"}, Json::object(), type)});
+  } else if (store->module == standard_store) {
+    std::rotate(all.begin() + 1, store, store + 1);
   }
   return all;
 }

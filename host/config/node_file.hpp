@@ -26,8 +26,13 @@ class NodeFile {
 
   /// The node's own paths in it are absolute. The services' configs are not yet checked.
   [[nodiscard]] const Settings& settings() const noexcept { return settings_; }
-  /// The services to start, the logger first, each with its config encoded for its module.
+  /// The services to start, the logger first, each with its config encoded for its module. A `store` that
+  /// holds the entities comes next, also if the file does not list it.
   [[nodiscard]] std::vector<ServiceSettings> services(const ConfigTypes& config_type) const;
+  /// What its [[entity]] tables say.
+  [[nodiscard]] const EntityOptions& entities() const noexcept { return entities_; }
+  /// Their configs, encoded likewise.
+  [[nodiscard]] std::vector<std::string> entity_configs(const ConfigTypes& config_type) const;
   /// What its [[module]] tables say. `check` is given each, and throws if there is no such module or it does not suit.
   [[nodiscard]] OptionsByModule modules(const std::function<void(const ModuleSettings&)>& check) const;
   /// Reads the file again. Also throws if one that it includes has been emptied since.
@@ -40,12 +45,16 @@ class NodeFile {
  private:
   NodeFile(const std::filesystem::path& file, const std::vector<std::string>& only);
   void check() const;
+  void read_entities();
   void anchor_paths();
+  [[nodiscard]] ConfigType type_at(const ConfigTypes& config_type, const std::vector<std::string>& path,
+                                   const std::string& module) const;
 
   std::filesystem::path path_;
   std::shared_ptr<Document> document_;
   std::string logger_ = "logger";
   Settings settings_;
+  EntityOptions entities_;
 };
 
 /// For the last good build, when it runs in place of the one that the node's file was written for.

@@ -6,6 +6,7 @@
 #include <molt/messages.hpp>
 
 #include "config/cluster_settings.hpp"
+#include "config/entity_options.hpp"
 #include "core/service/policy.hpp"
 
 namespace molt::host {
@@ -32,9 +33,13 @@ struct NodeSettings {
   std::uint64_t mailbox_bytes = Policy().mailbox_bytes;
   std::uint32_t max_in_flight = Policy().max_in_flight;
   std::uint32_t offload_threads = 8;
+  std::string entity_store = EntityOptions().store;
+  std::uint64_t max_entities = EntityOptions().max_entities;
+  std::uint64_t max_posts = EntityOptions().max_posts;
 };
 MOLT_STRUCT(NodeSettings, name, workers, modules, run_dir, watch, tick, call_timeout, start_timeout, stop_timeout,
-            shutdown_timeout, stall_after, max_message, mailbox_messages, mailbox_bytes, max_in_flight, offload_threads)
+            shutdown_timeout, stall_after, max_message, mailbox_messages, mailbox_bytes, max_in_flight, offload_threads,
+            entity_store, max_entities, max_posts)
 
 struct AdminSettings {
   std::string socket;
@@ -83,6 +88,16 @@ struct ModuleSettings {
 };
 MOLT_STRUCT(ModuleSettings, name, isolate, trial, hang_after)
 
+struct EntitySettings {
+  std::string module;
+  /// Empty for the module's.
+  std::string name;
+  std::string idle = "5min";
+  std::string save = "always";
+  Value config;
+};
+MOLT_STRUCT(EntitySettings, module, name, idle, save, config)
+
 struct Settings {
   NodeSettings node;
   AdminSettings admin;
@@ -91,9 +106,10 @@ struct Settings {
   Level log = Level::info;
   std::vector<ModuleSettings> module;
   std::vector<ServiceSettings> service;
+  std::vector<EntitySettings> entity;
   std::optional<ClusterSettings> cluster;
   std::map<std::string, Value> settings;
 };
-MOLT_STRUCT(Settings, node, admin, metrics, log, module, service, cluster, settings)
+MOLT_STRUCT(Settings, node, admin, metrics, log, module, service, entity, cluster, settings)
 
 }  // namespace molt::host

@@ -16,6 +16,8 @@ class Driver {
 
   /// Any thread: gives a service a turn soon. It must be neither ready nor running.
   virtual void ready(Runnable& service) = 0;
+  /// In a turn: once this message is handled, the services that are ready go first.
+  virtual void yield() {}
   /// Runs a module's blocking job away from the turns. False if too many of that module's are queued.
   virtual bool offload(const std::string& module, std::function<void()> job) = 0;
   /// For a thread that is not a worker: lets the node run until the parker is unparked, or the node's steady clock

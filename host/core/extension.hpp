@@ -26,6 +26,8 @@ class Extension {
   virtual void deliver(Service& /*service*/, const Envelope& /*event*/) {}
   /// In the service's last turn, if Service::use_extensions() was ever called on it.
   virtual void service_ended(ServiceId /*service*/) {}
+  /// In the service's turn: whether it owns a socket, and so is not idle.
+  virtual bool keeps_busy(ServiceId /*service*/) { return false; }
   /// Any thread, and with every worker stuck: how many sockets each service has, for `stat`.
   virtual std::unordered_map<ServiceId, std::uint64_t> count_sockets() { return {}; }
 };
@@ -47,6 +49,10 @@ class Extensions {
 
   void service_ended(ServiceId service) const {
     for (Extension* extension : all_) extension->service_ended(service);
+  }
+
+  [[nodiscard]] bool keep_busy(ServiceId service) const {
+    return std::ranges::any_of(all_, [&](Extension* extension) { return extension->keeps_busy(service); });
   }
 
   [[nodiscard]] std::unordered_map<ServiceId, std::uint64_t> count_sockets() const {

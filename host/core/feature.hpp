@@ -10,11 +10,13 @@ namespace molt::host {
 /// extensions and commands, before any service runs.
 class Feature {
  public:
-  /// One unlabelled series of /metrics. A name that ends in _total is a counter's.
+  /// One series of /metrics. A name that ends in _total is a counter's.
   struct Measure {
     std::string name;
     std::string help;
     double value = 0;
+    /// The value of its label `kind`, if it has one.
+    std::string kind;
   };
 
   /// Every service has ended by now, and the core's workers have stopped.

@@ -34,7 +34,9 @@ molt_status metric(molt_context* context, std::uint32_t kind, molt_bytes name, d
   Service& service = service_of(context);
   if (service.inert()) return MOLT_REFUSED;
   service.use_series();
-  Series::Key key{std::string(view(name)), service.generation()->module, service.core().names.first_of(service.id())};
+  const Durability* entity = service.durability();
+  Series::Key key{std::string(view(name)), service.generation()->module,
+                  entity != nullptr ? entity->group() : service.core().names.first_of(service.id())};
   return service.core().series.record(kind, std::move(key), service.id(), value);
 }
 
@@ -165,7 +167,7 @@ molt_status register_name(molt_context* context, molt_bytes name) {
   Service& service = service_of(context);
   Names& names = service.core().names;
   if (!Names::is_valid(view(name))) return MOLT_BAD_MESSAGE;
-  if (service.inert()) return MOLT_REFUSED;
+  if (service.inert() || service.core().router.resolver_of(view(name)) != nullptr) return MOLT_REFUSED;
   const std::string owned(view(name));
   if (names.find(owned) == service.id()) {
     // A commit may be holding its release.

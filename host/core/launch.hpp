@@ -8,8 +8,10 @@
 
 namespace molt::host {
 
-/// A shutdown stops services in this order.
-enum class Rank : std::uint8_t { launched, unique, configured };
+class Durability;
+
+/// A shutdown stops services in this order. An internal one is the node's own: nothing lists it, or finds it.
+enum class Rank : std::uint8_t { launched, unique, configured, internal };
 
 /// What to start.
 struct Launch {
@@ -21,6 +23,8 @@ struct Launch {
   Rank rank = Rank::launched;
   /// Null for the node's.
   std::shared_ptr<const Policy> policy;
+  /// Null for a service whose state lives in memory.
+  std::shared_ptr<Durability> durability;
 };
 
 /// How a service ended.

@@ -22,6 +22,8 @@ ServiceId Launcher::launch(const Launch& launch, const Caller& caller, OnEnd on_
   for (const std::string& name : launch.names) {
     if (!Names::is_valid(name))
       return refuse(request, fmt::format("'{:.200}' is not a name: use {}", name, Names::rule));
+    if (core_.router.resolver_of(name) != nullptr)
+      return refuse(request, fmt::format("the name '{}' belongs to a kind of entity", name));
   }
   return serve(launch, request);
 }

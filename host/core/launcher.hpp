@@ -20,6 +20,10 @@ class Launcher {
   /// Answers with the address once the service has started. `on_end` hears of the end of a service that was made,
   /// whether it started or not. Returns the service that the answer depends on, or 0 if there is none yet.
   ServiceId launch(const Launch& launch, const Caller& caller, OnEnd on_end = {});
+  /// For code that is at hand, when nobody waits for the start. Returns 0 if the node takes no more services.
+  ServiceId launch(const Launch& launch, Lease generation) {
+    return create(launch, {{}, {}, never}, std::move(generation));
+  }
   /// Blocks: for threads that are not workers.
   Result<Address> launch_and_wait(const Launch& launch, OnEnd on_end = {});
 

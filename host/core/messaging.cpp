@@ -20,6 +20,7 @@ molt_status hold_request(Router& router, HeldEffects& held, const molt_target& t
                                  : router.check_request(to, payload.size(), backlog);
   if (status != MOLT_OK) return status;
   backlog = backlog.plus(payload.size());
+  held.weigh(payload.size());
   held.hold([&router, target = OwnedTarget(to), message, payload = std::string(payload)] {
     const molt_status outcome = router.route_slowly(target.get(), message, payload, Mailbox::Limits::ignore);
     if (outcome != MOLT_OK && message.kind == Kind::call)
@@ -74,6 +75,8 @@ Mailbox::Limits limits_for(Service& service, std::size_t size) {
 }
 
 [[gnu::noinline]] void hold_reply(Service& service, const Caller& caller, std::string_view payload) {
+  service.held_effects()->note_answer(caller, nullptr);
+  service.held_effects()->weigh(payload.size());
   service.emit([&router = service.core().router, caller, payload = std::string(payload), from = service.address()] {
     router.reply(caller, payload, from);
   });
@@ -85,7 +88,7 @@ void send_or_block(Service& service, const Caller& sender, const molt_target& to
   const bool fits = payload.size() <= router.options().max_message;
   if (fits && router.remote() != nullptr && router.is_remote(to))
     return router.remote()->send_when_ready(to, type, payload, sender, router.options().timeout(timeout));
-  const ServiceId target = router.resolve(to);
+  const ServiceId target = router.wake(to).service;
   // While a commit held it, its wait may have been forgotten. By then it would have left, had there been room.
   const bool has_one_try =
       service.find_wait(sender.call) == nullptr && !service.control().blocked_sends.has_any_for(target);
@@ -94,11 +97,23 @@ void send_or_block(Service& service, const Caller& sender, const molt_target& to
     return router.report_sent(sender, router.route(to, {.type = type, .from = sender.address}, payload), to);
   note_callee(service, sender.call, target);
   const auto is_wanted = [&](const BlockedSends::Send& send) { return service.find_wait(send.sender.call) != nullptr; };
-  if (service.control().blocked_sends.add(target, {sender, type, std::move(payload)}, is_wanted))
+  const std::string_view name = router.resolver_of(view(to.name)) != nullptr ? view(to.name) : "";
+  if (service.control().blocked_sends.add(target, {sender, type, std::move(payload), std::string(name)}, is_wanted))
     flush_blocked_sends(service, target);
 }
 
 }  // namespace
+
+void emit_failure(Service& service, const Caller& caller, Error error) {
+  if (HeldEffects* held = service.held_effects()) {
+    held->note_answer(caller, &error);
+  } else if (Durability* durability = service.durability()) {
+    durability->lost(caller, error, true);
+  }
+  service.emit([&router = service.core().router, caller, error = std::move(error), from = service.address()] {
+    router.fail(caller, error, from);
+  });
+}
 
 void flush_blocked_sends(Service& sender, ServiceId target) {
   if (sender.inert()) return;
@@ -107,7 +122,10 @@ void flush_blocked_sends(Service& sender, ServiceId target) {
   const auto try_send = [&](const BlockedSends::Send& send) {
     PendingCalls::Wait* wait = sender.find_wait(send.sender.call);
     if (wait == nullptr) return true;
-    const molt_status status = router.route(to, {.type = send.type, .from = sender.address()}, send.payload);
+    const Envelope message{.type = send.type, .from = sender.address()};
+    molt_status status = router.route(to, message, send.payload);
+    if (is_gone(status) && !send.name.empty())
+      status = router.route_slowly({{}, detail::to_abi(send.name)}, message, send.payload, Mailbox::Limits::ignore);
     if (status == MOLT_MAILBOX_FULL) return false;
     // The message is gone, so the wait must not time out any more.
     if (status == MOLT_OK) sender.pending_calls()->clear_deadline(*wait);
@@ -148,6 +166,8 @@ std::uint64_t api::call(molt_context* context, const molt_target* to, std::uint6
   const molt_status status = send_request(service, *to, caller.request(type), view(payload));
   if (status != MOLT_OK) [[unlikely]]
     fail_refused(service, caller, status, *to);
+  if (callee == 0 && to->name.size != 0) [[unlikely]]  // the call may have started it
+    note_callee(service, caller.call, service.core().router.resolve(*to));
   return caller.call;
 }
 
@@ -170,6 +190,7 @@ void api::fail(molt_context* context, std::uint64_t kept, molt_bytes code, molt_
     replies->dropped->push_back(kept);
   const OwedReply owed = take_owed(service, kept);
   if (owed.to == OwedReply::To::nothing) return;
+  if (HeldEffects* held = service.held_effects()) held->note_failure();
   Error error(code.size == 0 ? molt_status_code(MOLT_HANDLER_FAILED) : view(code), view(text));
   if (owed.to != OwedReply::To::call) return service.finish(owed.to, &error);
   // A module has only the hash of a message that it does not handle.
@@ -177,8 +198,7 @@ void api::fail(molt_context* context, std::uint64_t kept, molt_bytes code, molt_
     const std::string name = service.core().message_names.of(service.stats().handling.get());
     error = detail::make_error(MOLT_UNHANDLED, fmt::format("{}: {}", name, view(text)));
   }
-  service.emit([&router = service.core().router, caller = owed.caller, error = std::move(error),
-                from = service.address()] { router.fail(caller, error, from); });
+  emit_failure(service, owed.caller, std::move(error));
 }
 
 void api::forward(molt_context* context, std::uint64_t kept, const molt_target* to, std::uint64_t type,
@@ -187,7 +207,14 @@ void api::forward(molt_context* context, std::uint64_t kept, const molt_target* 
   const OwedReply owed = take_owed(service, kept);
   if (owed.to != OwedReply::To::call) return service.finish(owed.to, nullptr);
   if (kept == MOLT_CURRENT) service.disown_current();
-  const molt_status status = send_request(service, *to, owed.caller.request(type), view(payload));
+  // A post is answered by being passed on, and goes on as a call that nobody waits for.
+  const Caller caller = Durability::is_own(owed.caller) ? Caller{owed.caller.address} : owed.caller;
+  const molt_status status = send_request(service, *to, caller.request(type), view(payload));
+  if (HeldEffects* held = service.held_effects()) {
+    const std::optional<Error> error =
+        status != MOLT_OK ? std::optional(service.core().router.refusal(status, *to)) : std::nullopt;
+    held->note_answer(owed.caller, error ? &*error : nullptr);
+  }
   if (status != MOLT_OK) fail_refused(service, owed.caller, status, *to);
 }
 
@@ -195,6 +222,7 @@ void api::fault(molt_context* context, molt_status status, molt_bytes message, m
   Service& service = Service::from(context);
   if (service.inert()) return;
   service.stats().errors.add(1);
+  if (HeldEffects* held = service.held_effects()) held->note_failure();
   const std::string name =
       message.size == 0 ? service.core().message_names.of(service.stats().handling.get()) : std::string(view(message));
   const bool failed = status != MOLT_UNHANDLED && status != MOLT_BAD_MESSAGE;

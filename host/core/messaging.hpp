@@ -25,6 +25,9 @@ inline void note_callee(Service& service, std::uint64_t wait, ServiceId callee) 
   service.stats().awaited.set(callee);
 }
 
+/// Fails a call that the service owes an answer, now or when its commit is confirmed.
+void emit_failure(Service& service, const Caller& caller, Error error);
+
 /// In the sender's turn: sends what was waiting for room in the target's mailbox, for as long as there is room.
 void flush_blocked_sends(Service& sender, ServiceId target);
 

@@ -14,6 +14,8 @@ constexpr Envelope no_message{};
 
 }  // namespace
 
+Recovery::Recovery(Service& service) noexcept : service_(service), durability_(service.durability()) {}
+
 // Commits
 
 void Recovery::start(molt_address launcher) {
@@ -22,6 +24,7 @@ void Recovery::start(molt_address launcher) {
 }
 
 void Recovery::dispatch(const molt_message& message, OwedReply::To owed) {
+  if (durability_ != nullptr && dispatch_without_commit(message, owed)) return;
   if (message.kind <= MOLT_CALL) {
     const std::uint64_t call = message.kind == MOLT_CALL ? service_.current_->id : 0;
     journal_.add({.type = message.type,
@@ -37,15 +40,44 @@ void Recovery::dispatch(const molt_message& message, OwedReply::To owed) {
   if (!is_down()) run(message, owed, message.kind == MOLT_STOP && is_stop_suspect_);
 }
 
+bool Recovery::is_withdrawn(const Envelope& call) {
+  return durability_ != nullptr && Durability::is_own(Caller::of(call)) && !durability_->admit(call.id);
+}
+
+bool Recovery::dispatch_without_commit(const molt_message& message, OwedReply::To owed) {
+  const bool is_request = message.kind <= MOLT_CALL;
+  if (is_request && !service_.is_handling_timer()) durability_->used_at.set(service_.core().clock.coarse());
+  if (message.kind == MOLT_CALL && is_withdrawn(*service_.current_)) return true;
+
+  const Durability::Status& status = durability_->status;
+  if (message.kind >= MOLT_START || status.is_waiting || status.awaits_answer || needs_turn() ||
+      service_.instance().is_isolated() || service_.lifecycle().phase() != Phase::running)
+    return false;
+  if (!is_request || !service_.generation()->const_messages.contains(message.type)) {
+    if (!status.is_lazy || service_.generation()->posts) return false;
+    if (!std::exchange(is_ahead_, true)) durability_->note_change();
+  }
+  service_.dispatch_uncommitted(message, owed);
+  return true;
+}
+
 void Recovery::deliver_due(const molt_message& message, OwedReply::To owed) {
   const bool is_suspect = journal_.deliver().is_suspect;
-  if (service_.instance().is_isolated()) return run(message, owed, is_suspect);
+  if (service_.commits()) return run(message, owed, is_suspect);
   service_.dispatch_slowly(message, owed);
   journal_.commit();
   tell_waiters();
 }
 
 void Recovery::deliver_again() {
+  const Envelope next = journal_.next().message;
+  const bool is_dropped = next.kind == Kind::call && is_withdrawn(next);
+  if (is_down()) return;  // asking may have taken a commit
+  if (is_dropped) {
+    journal_.deliver();
+    journal_.take_last();
+    return;
+  }
   const Journal::Entry& entry = journal_.next();
   Envelope envelope = entry.message;  // a copy, since keeping a call changes its envelope
   service_.current_ = &envelope;
@@ -63,15 +95,17 @@ void Recovery::run(const molt_message& message, OwedReply::To owed, bool is_susp
       message.kind > MOLT_CALL || !service_.generation()->const_messages.contains(message.type);
   batch_.kind = message.kind;
   batch_.is_suspect = is_suspect;
+  service_.needs_housekeeping_ = true;
 
   service_.hold_effects(&effects_);
   service_.dispatch_slowly(message, owed);
   service_.hold_effects(nullptr);
   if (const std::optional<Loss> loss = service_.instance().loss()) return lose(*loss, true);
+  if (const std::optional<Error> error = effects_.take_spoiler()) return lose({Blame::turn, *error}, true);
   if (message.kind >= MOLT_START || is_suspect || effects_.is_urgent() || clock.steady() > batch_.due) commit();
 }
 
-Result<Recovery::Images> Recovery::save() {
+Result<Images> Recovery::save() {
   const Instance& instance = service_.instance();
   Result<Image> own = service_.save(instance, instance.generation()->state_version);
   if (!own) return own.error();
@@ -84,27 +118,54 @@ Result<Recovery::Images> Recovery::save() {
   return images;
 }
 
+bool Recovery::take_images(bool& has_changed) {
+  const Nanos began = service_.core().clock.steady();
+  Result<Images> saved = save();
+  std::optional<Error> error;
+  if (!saved) {
+    error = detail::make_error(MOLT_HANDLER_FAILED, saved.error().text());
+  } else if (durability_ != nullptr) {
+    has_changed = !images_ || images_->own.state != saved->own.state;
+    if (has_changed) error = durability_->check(*saved);
+  }
+  if (error) {
+    const std::optional<Loss> loss = service_.instance().loss();
+    if (!loss) service_.core().log.write(Level::error, service_.id(), fmt::format("cannot commit: {}", error->text()));
+    lose(loss.value_or(Loss{Blame::turn, *error}), false);
+    return false;
+  }
+  images_ = std::move(saved).value();
+  is_ahead_ = false;
+  commit_cost_ = service_.core().clock.steady() - began;
+  return true;
+}
+
 bool Recovery::commit() {
   if (batch_.size == 0) return false;
-  if (batch_.may_have_changed_state && !service_.lifecycle().killed()) {
-    const Nanos began = service_.core().clock.steady();
-    Result<Images> saved = save();
-    if (!saved) {
-      const Error error = detail::make_error(MOLT_HANDLER_FAILED, saved.error().text());
-      const std::optional<Loss> loss = service_.instance().loss();
-      if (!loss) service_.core().log.write(Level::error, service_.id(), fmt::format("cannot commit: {}", error.text()));
-      lose(loss.value_or(Loss{Blame::turn, error}), false);
-      return true;
-    }
-    images_ = std::move(saved).value();
-    commit_cost_ = service_.core().clock.steady() - began;
-  }
+  const Lifecycle& lifecycle = service_.lifecycle();
+  const bool is_killed = lifecycle.killed();
+  // A kill may have refused a part of what a handler did, and the rest must not be stored without it.
+  if (durability_ != nullptr && (is_killed || lifecycle.phase() >= Phase::ending)) return false;
+  bool has_changed = false;
+  if (batch_.may_have_changed_state && !is_killed && !take_images(has_changed)) return true;
   batch_ = {};
+  has_started_ = true;
   is_reviving_ = is_revival_suspect_ = false;
   journal_.commit();
-  effects_.release();
+  if (durability_ != nullptr && images_) {
+    durability_->take(*images_, has_changed, effects_);
+  } else {
+    effects_.release();
+  }
   tell_waiters();
   return true;
+}
+
+void Recovery::flush() {
+  if (is_down()) return;  // its revival commits
+  batch_.may_have_changed_state |= is_ahead_;
+  if (batch_.size == 0) batch_ = {.size = 1, .may_have_changed_state = is_ahead_, .kind = MOLT_REPLY};
+  commit();
 }
 
 void Recovery::when_committed(std::function<void()> then) {
@@ -114,17 +175,37 @@ void Recovery::when_committed(std::function<void()> then) {
 
 void Recovery::tell_waiters() {
   if (waiters_.empty() || is_down() || journal_.has_due()) return;
-  for (const auto& waiter : std::exchange(waiters_, {})) waiter();
+  for (auto& waiter : std::exchange(waiters_, {})) {
+    if (durability_ != nullptr) {
+      durability_->when_released(std::move(waiter));
+    } else {
+      waiter();
+    }
+  }
 }
 
 std::vector<Caller> Recovery::close() {
+  std::vector<Caller> callers;
+  if (durability_ != nullptr) {
+    effects_.roll_back();
+    journal_.rewind(false);
+    callers = durability_->close(has_started_ && images_ ? &*images_ : nullptr);
+  }
   effects_.release();
   for (const auto& waiter : std::exchange(waiters_, {})) waiter();
-  return journal_.close();
+  std::ranges::copy(journal_.close(), std::back_inserter(callers));
+  return callers;
 }
 
-void Recovery::go_on_from(std::optional<Images> images) {
+void Recovery::go_on_from(std::optional<Images> images, const std::string& restored, HeldEffects& effects) {
   images_ = std::move(images);
+  has_started_ = true;
+  if (durability_ != nullptr && images_) {
+    durability_->restored();
+    durability_->take(*images_, images_->own.state != restored, effects);
+  } else {
+    effects.release();
+  }
   down_.reset();
   is_revival_suspect_ = false;
   tell_waiters();
@@ -151,6 +232,8 @@ void Recovery::lose(const Loss& loss, bool in_dispatch) {
   if (loss.error.code() == molt_status_code(MOLT_CRASHED) && (is_own || loss.blame == Blame::job)) crashes_.add(1);
 
   down_ = loss.error;
+  is_ahead_ = false;
+  service_.needs_housekeeping_ = true;
   effects_.roll_back();
   if (PendingCalls* waits = service_.pending_calls()) waits->remove_those_of_module();
   service_.instance_.abandon();
@@ -159,7 +242,7 @@ void Recovery::lose(const Loss& loss, bool in_dispatch) {
   const bool knows_culprit = is_own && (in_dispatch || batch.size == 1);
   if (knows_culprit && batch.kind <= MOLT_CALL) {
     const Envelope culprit = journal_.take_last().message;
-    if (culprit.kind == Kind::call) service_.core().router.fail(Caller::of(culprit), loss.error, service_.address());
+    if (culprit.kind == Kind::call) fail_call(Caller::of(culprit), loss.error, true);
   }
   journal_.rewind(loss.blame != Blame::other && !knows_culprit);
   if (was_reviving) is_revival_suspect_ |= loss.blame != Blame::other;
@@ -170,9 +253,14 @@ void Recovery::lose(const Loss& loss, bool in_dispatch) {
     is_stop_suspect_ |= loss.blame != Blame::other;
   }
   const Lifecycle& lifecycle = service_.lifecycle();
-  if ((was_reviving && is_own) || (lifecycle.is_starting() && images_) ||
+  if ((was_reviving && is_own) || (lifecycle.is_starting() && has_started_) ||
       (lifecycle.phase() == Phase::stopping && !is_stop_due_))
     give_up(loss.error);
+}
+
+void Recovery::fail_call(const Caller& caller, const Error& error, bool is_culprit) {
+  if (durability_ != nullptr) durability_->lost(caller, error, is_culprit);
+  service_.core().router.fail(caller, error, service_.address());
 }
 
 void Recovery::give_up(const Error& error) {
@@ -221,7 +309,14 @@ bool Recovery::revive() {
   // Pins are counted for two instances only. What still has the one before last is about to let go.
   if (!service_.control().retired.empty()) return false;
   const bool had_failed = service_.generation()->has_failed_trial();
-  const Result<std::shared_ptr<Generation>> chosen = choose_generation();
+  std::optional<Result<Durability::Start>> loaded;
+  if (durability_ != nullptr && !has_started_) {
+    if (!(loaded = durability_->load(service_))) return false;
+    if (!*loaded) return give_up(loaded->error()), true;
+    const std::optional<Image>& stored = loaded->value().image;
+    images_ = stored ? std::optional(Images{*stored, {}}) : std::nullopt;
+  }
+  const Result<std::shared_ptr<Generation>> chosen = loaded ? loaded->value().generation : choose_generation();
   if (!chosen) return give_up(chosen.error()), true;
   const std::shared_ptr<Generation>& generation = *chosen;
 
@@ -240,13 +335,10 @@ bool Recovery::revive() {
   const Error why = cause();
   down_.reset();
   is_reviving_ = true;
-  const bool is_isolated = service_.instance().is_isolated();
-  service_.hold_effects(is_isolated ? &effects_ : nullptr);
-  Result<> outcome = images_ ? restore(images_->own, why) : service_.instance_.init(service_.binding());
-  service_.hold_effects(nullptr);
+  Result<> outcome = make_instance(why);
   // The trial's own kill may have come just before this process was started.
   if (!had_failed && generation->has_failed_trial()) generation->isolation->kill("its trial has failed");
-  if (outcome && images_) {
+  if (outcome && has_started_) {
     outcome = service_.run_hook(MOLT_RESUME);
   } else if (outcome) {
     service_.dispatch_slowly({MOLT_START, 0, launcher_}, OwedReply::To::start);
@@ -254,8 +346,26 @@ bool Recovery::revive() {
   check_for_loss();
   if (!outcome && !is_down()) give_up(outcome.error());
   is_reviving_ = false;
-  if (!is_isolated) images_.reset();
+  if (!service_.commits()) images_.reset();
   return true;
+}
+
+Result<> Recovery::make_instance(const Error& cause) {
+  service_.hold_effects(service_.commits() ? &effects_ : nullptr);
+  Result<> made = images_ ? restore(images_->own, cause) : service_.instance_.init(service_.binding());
+  service_.hold_effects(nullptr);
+  if (!made || durability_ == nullptr) return made;
+  // Changes count from here, so defaults, a migration or another order of a map's keys write nothing.
+  Result<Images> restored = save();
+  if (!restored) return restored.error();
+  images_ = std::move(restored).value();
+  durability_->restored();
+  if (has_started_) return made;
+  const Nanos deadline = later(service_.core().clock.steady(), service_.mailbox().policy().start_timeout);
+  Service::Control& control = service_.control();
+  service_.cancel_wait(control.start_deadline);
+  control.start_deadline = service_.set_deadline(PendingCalls::Purpose::start_deadline, deadline);
+  return made;
 }
 
 /// The image decides which kept replies are still owed: those of suspended handlers are not.
@@ -267,7 +377,8 @@ Result<> Recovery::restore(const Image& image, const Error& cause) {
   if (!held) return held.error();
   for (const std::uint64_t id : kept) {
     if (std::ranges::binary_search(*held, id)) continue;
-    service_.core().router.fail(service_.owed_replies()->take(id).caller, cause, service_.address());
+    if (const OwedReply owed = service_.owed_replies()->take(id); owed.to == OwedReply::To::call)
+      fail_call(owed.caller, cause, false);
   }
   return {};
 }

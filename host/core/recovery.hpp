@@ -1,17 +1,19 @@
-// Commits for a service whose instance can be lost, and the way on from the last one when it is.
+// Commits for a service that is isolated or durable, and the way on from the last one when its instance is lost.
 //
 // Each dispatch adds to the open commit: its effects are held, and its message goes into the journal. The commit is
 // confirmed once the node has the image that follows. That is before the turn takes the mailbox's next batch, so no
-// timer and no answer that an open commit has asked for can be delivered within it.
+// timer and no answer that an open commit has asked for can be delivered within it. The effects of a durable service
+// then pass to its Durability, and wait there for the store.
 //
-// A loss drops the open commit, and the service is then down: it holds its messages, but runs jobs, and so can be moved
-// to another generation from its image. Otherwise it is revived: a new instance is restored and resumed, and gets the
-// journal's messages again, but for the one to blame. If that one is not known, each gets a commit of its own, and one
-// that meets a second loss is blamed. So no message can crash a service for ever.
+// A loss is a crash, or a commit that cannot be made. It drops the open commit, and the service is then down: it holds
+// its messages, but runs jobs, and so can be moved to another generation from its image. Otherwise it is revived: a new
+// instance is restored and resumed, and gets the journal's messages again, but for the one to blame. If that one is not
+// known, each gets a commit of its own, and one that meets a second loss is blamed. So no message can crash a service
+// for ever.
 #pragma once
 
 #include "base/relaxed_atomic.hpp"
-#include "core/service/held_effects.hpp"
+#include "core/durability.hpp"
 #include "core/service/isolation.hpp"
 #include "core/service/journal.hpp"
 #include "core/service/owed_replies.hpp"
@@ -23,20 +25,15 @@ class Service;
 /// Unless marked otherwise, its functions are for the service's turn.
 class Recovery {
  public:
-  /// What a commit keeps.
-  struct Images {
-    Image own;
-    /// For a trial that may have to go back to another state version.
-    std::optional<Image> previous;
-  };
-
-  explicit Recovery(Service& service) noexcept : service_(service) {}
+  explicit Recovery(Service& service) noexcept;
 
   /// For a service that has no instance yet: catch_up() will start one.
   void start(molt_address launcher);
   void dispatch(const molt_message& message, OwedReply::To owed);
   /// False if there was nothing to commit.
   bool commit();
+  /// The same, but its Durability gets a commit in any case, with all changes so far.
+  void flush();
   /// Calls `then` once the messages so far have been committed or blamed.
   void when_committed(std::function<void()> then);
   /// For a loss that no dispatch has met.
@@ -46,16 +43,21 @@ class Recovery {
   /// At the service's end: lets out what is held, and returns the callers who will now never be answered.
   std::vector<Caller> close();
 
-  /// The images of the service's instance, which is isolated.
+  /// The images of the service's instance.
   Result<Images> save();
-  /// The service has moved to another instance, which has these images if it is isolated.
-  void go_on_from(std::optional<Images> images);
+  /// The service has moved to another instance, which has these images if it commits. For a durable one, `restored` is
+  /// its state before resume(). It empties `effects`.
+  void go_on_from(std::optional<Images> images, const std::string& restored, HeldEffects& effects);
 
   [[nodiscard]] bool is_down() const noexcept { return down_.has_value(); }
   /// Why it is down.
   [[nodiscard]] Error cause() const;
   [[nodiscard]] Result<Image> last_image(std::uint32_t version) const;
-  [[nodiscard]] bool is_behind() const noexcept { return is_down() || journal_.has_due() || is_stop_due_; }
+  /// Whether its service's turn has more to do than to take the next message.
+  [[nodiscard]] bool needs_turn() const noexcept {
+    return is_down() || journal_.has_due() || is_stop_due_ || batch_.size != 0 ||
+           (durability_ != nullptr && durability_->status.is_blocked);
+  }
 
   /// Any thread.
   [[nodiscard]] bool holds(const HeldEffects* effects) const noexcept { return effects == &effects_; }
@@ -73,24 +75,36 @@ class Recovery {
     bool is_suspect = false;
   };
 
+  bool is_withdrawn(const Envelope& call);
+  /// For a durable service. True if the message needs nothing more.
+  bool dispatch_without_commit(const molt_message& message, OwedReply::To owed);
   /// The message is the journal's next.
   void deliver_due(const molt_message& message, OwedReply::To owed);
   void deliver_again();
   void run(const molt_message& message, OwedReply::To owed, bool is_suspect);
+  /// False if that has failed, and the service is down.
+  bool take_images(bool& has_changed);
   void tell_waiters();
+  void fail_call(const Caller& caller, const Error& error, bool is_culprit);
   void lose(const Loss& loss, bool in_dispatch);
   bool revive();
   /// Where the service goes on: a trial that has failed leads back, and changes the images to suit.
   Result<std::shared_ptr<Generation>> choose_generation();
+  Result<> make_instance(const Error& cause);
   Result<> restore(const Image& image, const Error& cause);
   void give_up(const Error& error);
 
   Service& service_;
+  Durability* const durability_;
   HeldEffects effects_;
   Batch batch_;
   Journal journal_;
-  /// Nothing before the first commit, and while the instance is not isolated.
+  /// Nothing before the first commit or the load, and while the service has no commits.
   std::optional<Images> images_;
+  /// start() has been dispatched, and that cannot be undone.
+  bool has_started_ = false;
+  /// The state may have changed since `images_`, in dispatches that were part of no commit.
+  bool is_ahead_ = false;
   Nanos commit_cost_ = 0;
   std::vector<std::function<void()>> waiters_;
 

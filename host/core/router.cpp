@@ -21,20 +21,35 @@ bool Router::is_remote(const molt_target& target) const noexcept {
   if (target.name.size == 0) return target.address.node != node_id_ && target.address.node != 0;
   const std::string_view name = detail::view(target.name);
   if (name.front() == ':') return remote_ != nullptr && is_remote({Address::parse(name).value_or(Address()).raw(), {}});
+  return is_other_nodes(name) && resolver_of(name) == nullptr;
+}
+
+bool Router::is_other_nodes(std::string_view name) const noexcept {
   const std::size_t at = name.find('@');
   return at != std::string_view::npos && name.substr(at + 1) != options_.node_name;
 }
 
 ServiceId Router::resolve(std::string_view name) const {
   if (name.starts_with(':')) return resolve({Address::parse(name).value_or(Address()).raw(), {}});
-  return is_remote({{}, detail::to_abi(name)}) ? 0 : names_.find(name.substr(0, name.find('@')));
+  if (const NameResolver* resolver = resolver_of(name)) return resolver->find(name);
+  return is_other_nodes(name) ? 0 : names_.find(name.substr(0, name.find('@')));
 }
 
-std::optional<Snapshot> Router::find(const molt_target& target) const { return services_.snapshot(resolve(target)); }
+NameResolver::Reached Router::wake(const molt_target& target) {
+  const std::string_view name = detail::view(target.name);
+  NameResolver* resolver = resolver_of(name);
+  return resolver != nullptr ? resolver->wake(name) : NameResolver::Reached{MOLT_OK, resolve(target)};
+}
+
+std::optional<Snapshot> Router::find(const molt_target& target) const {
+  std::optional<Snapshot> seen = services_.snapshot(resolve(target));
+  return seen && seen->rank != Rank::internal ? seen : std::nullopt;
+}
 
 std::string Router::label(ServiceId id) const {
   if (std::string name = names_.first_of(id); !name.empty()) return name;
   const std::optional<Snapshot> seen = services_.snapshot(id);
+  if (seen && seen->durability) return seen->durability->name();
   return (seen ? seen->generation->module : "") + Address(address_of(id)).text();
 }
 
@@ -60,6 +75,15 @@ std::string Router::chain_of_waits(ServiceId id) const {
   return text;
 }
 
+std::string Router::explain_timeout(std::initializer_list<ServiceId> involved) const {
+  for (const ServiceId id : involved) {
+    const std::optional<Snapshot> seen = services_.snapshot(id);
+    if (const std::string obstacle = seen && seen->durability ? seen->durability->obstacle() : ""; !obstacle.empty())
+      return "no answer in time: " + obstacle;
+  }
+  return "no answer in time";
+}
+
 molt_status Router::without_cluster(const molt_target& to) noexcept {
   return to.name.size != 0 ? MOLT_UNREACHABLE : MOLT_NO_SERVICE;
 }
@@ -70,12 +94,30 @@ molt_status Router::route_slowly(const molt_target& to, const Envelope& message,
     return route_slowly({written->raw(), {}}, message, payload, limits);
   molt_status status = MOLT_TOO_LARGE;
   if (payload.size() <= max_message_ || !is_request(message.kind)) {
+    if (NameResolver* resolver = resolver_of(detail::view(to.name)))
+      return route_by(*resolver, detail::view(to.name), message, payload, limits);
     if (!is_remote(to)) return post(resolve(to), message, payload, limits).status;
     tracer_.trace_leaving(message, payload);
     status = remote_ != nullptr ? remote_->send(to, message, payload) : without_cluster(to);
   }
   if (status != MOLT_OK && is_request(message.kind)) ++refusals_.at(status);
   return status;
+}
+
+molt_status Router::route_by(NameResolver& resolver, std::string_view name, const Envelope& message,
+                             std::string_view payload, Mailbox::Limits limits) {
+  // Each further try needs another service to have begun and ended in between.
+  constexpr int most_tries = 16;
+  NameResolver::Reached reached;
+  for (int tries = 1;; ++tries) {
+    reached = resolver.reach(name, reached.service);
+    if (reached.status != MOLT_OK) break;
+    const molt_status status = post(reached.service, message, payload, limits).status;
+    if (!is_gone(status) || tries == most_tries) return status;
+    --refusals_.at(status);
+  }
+  ++refusals_.at(reached.status);
+  return reached.status;
 }
 
 molt_status Router::check_request(const molt_target& to, std::size_t size, Backlog ahead) {
@@ -87,6 +129,10 @@ molt_status Router::check_request(const molt_target& to, std::size_t size, Backl
     if (status == MOLT_OK && !options_.policy.fits_mailbox(ahead.plus(size))) status = MOLT_MAILBOX_FULL;
   } else if (const ServiceId id = resolve(to); Service* service = services_.slot(id)) {
     status = service->mailbox().check_request(id, size, ahead);
+  }
+  if (const NameResolver* resolver = is_gone(status) ? resolver_of(detail::view(to.name)) : nullptr) {
+    status = resolver->check(detail::view(to.name));
+    if (status == MOLT_OK && !options_.policy.fits_mailbox(ahead.plus(size))) status = MOLT_MAILBOX_FULL;
   }
   if (status != MOLT_OK) ++refusals_.at(status);
   return status;
@@ -144,6 +190,10 @@ void Router::notify_exit(ServiceId watcher, const Exited& notice) {
 }
 
 Error Router::refusal(molt_status status, const molt_target& to) const {
+  if (const NameResolver* resolver = resolver_of(detail::view(to.name))) {
+    if (const std::string cause = resolver->explain(status, detail::view(to.name)); !cause.empty())
+      return detail::make_error(status, cause);
+  }
   const std::string target =
       to.name.size != 0 ? fmt::format("'{:.200}'", detail::view(to.name)) : Address(to.address).text();
   const auto because = [&](fmt::format_string<const std::string&> cause) {
@@ -165,7 +215,9 @@ Result<std::string> Router::call_and_wait(const molt_target& to, std::uint64_t t
                                           Nanos timeout) {
   HostCalls::Call pending(host_calls_);
   call(to, type, payload, pending.caller());
-  return pending.get(options_.timeout(timeout));
+  if (!pending.wait_for(options_.timeout(timeout)))
+    return detail::make_error(MOLT_TIMEOUT, explain_timeout({resolve(to)}));
+  return pending.get();
 }
 
 bool Router::queue_job(ServiceId id, Job& job) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/host_calls.hpp"
+#include "core/name_resolver.hpp"
 #include "core/names.hpp"
 #include "core/options.hpp"
 #include "core/remote.hpp"
@@ -14,6 +15,9 @@ class Tracer;
 /// The encoding of nothing: the reply to a wait that has no value.
 inline constexpr std::string_view nil = "\xc0";
 
+/// Whether a request was refused because its service has ended, or is about to.
+constexpr bool is_gone(molt_status status) { return status == MOLT_NO_SERVICE || status == MOLT_SERVICE_EXITED; }
+
 /// From a target to a mailbox, another node or a refusal. Thread-safe.
 class Router {
  public:
@@ -24,6 +28,15 @@ class Router {
   void set_remote(Remote& remote) noexcept { remote_ = &remote; }
   /// Null if the node has no cluster.
   [[nodiscard]] Remote* remote() const noexcept { return remote_; }
+
+  /// Likewise. The first is asked about names with a '/', and the second about `name@*` in a node without a cluster.
+  void set_keyed_names(NameResolver* resolver) noexcept { keyed_names_ = resolver; }
+  void set_groups(NameResolver* resolver) noexcept { groups_ = resolver; }
+  /// Null for a name that a service can register, or that is another node's.
+  [[nodiscard]] NameResolver* resolver_of(std::string_view name) const noexcept {
+    if (keyed_names_ != nullptr && keyed_names_->covers(name)) return keyed_names_;
+    return name.ends_with('*') && groups_ != nullptr && groups_->covers(name) ? groups_ : nullptr;
+  }
 
   // Addresses
 
@@ -37,6 +50,8 @@ class Router {
     return target.address.node == node_id_ ? target.address.id : 0;
   }
   [[nodiscard]] ServiceId resolve(std::string_view name) const;
+  /// The same, but an entity is started if it is not live.
+  NameResolver::Reached wake(const molt_target& target);
   /// The service of this node that a target stands for, if it exists.
   [[nodiscard]] std::optional<Snapshot> find(const molt_target& target) const;
   [[nodiscard]] bool exists(ServiceId id) const { return services_.exists(id); }
@@ -47,6 +62,9 @@ class Router {
   [[nodiscard]] bool waits_on(ServiceId service, ServiceId target) const;
   /// "a waits on b, which waits on c"
   [[nodiscard]] std::string chain_of_waits(ServiceId id) const;
+
+  /// The text of a call's `timeout`. It names the first of these services that is waiting for a store.
+  [[nodiscard]] std::string explain_timeout(std::initializer_list<ServiceId> involved) const;
 
   // Messages
 
@@ -70,6 +88,8 @@ class Router {
     return post_slowly(to, message, payload, Mailbox::Limits::apply, &ready);
   }
   void schedule(Service& service) { driver_.ready(service); }
+  /// As Driver::yield.
+  void yield() { driver_.yield(); }
 
   /// To a service of any node.
   [[gnu::always_inline]] molt_status route(const molt_target& to, const Envelope& message, std::string_view payload) {
@@ -123,6 +143,9 @@ class Router {
   [[nodiscard]] std::vector<ServiceId> follow_waits(ServiceId id) const;
   [[gnu::noinline]] Mailbox::Pushed post_slowly(ServiceId to, const Envelope& message, std::string_view payload,
                                                 Mailbox::Limits limits, std::vector<Service*>* ready);
+  molt_status route_by(NameResolver& resolver, std::string_view name, const Envelope& message, std::string_view payload,
+                       Mailbox::Limits limits);
+  [[nodiscard]] bool is_other_nodes(std::string_view name) const noexcept;
   [[gnu::noinline]] void reply_remotely(const Caller& caller, std::string_view payload, molt_address from);
   [[nodiscard]] static molt_status without_cluster(const molt_target& to) noexcept;
 
@@ -135,6 +158,8 @@ class Router {
   Log& log_;
   Tracer& tracer_;
   Remote* remote_ = nullptr;
+  NameResolver* keyed_names_ = nullptr;
+  NameResolver* groups_ = nullptr;
 
   /// Written ones, off the cache line that every send reads.
   alignas(64) HostCalls host_calls_;

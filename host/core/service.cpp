@@ -25,7 +25,8 @@ molt_address Service::address() const noexcept { return core_->router.address_of
 Extension* Service::extension(std::string_view name) const noexcept { return core_->extensions.find(name); }
 
 Timers& Service::timers() {
-  return timers_.get_or_make([&] { return std::make_unique<Timers>(id_, core_->timers, core_->clock); });
+  return timers_.get_or_make(
+      [&] { return std::make_unique<Timers>(id_, core_->timers, core_->clock, first_serial()); });
 }
 
 // The turn
@@ -114,7 +115,7 @@ void Service::update_needs_housekeeping() noexcept {
       lifecycle_.phase() != Phase::running || instance_.suspended_handlers() >= max_in_flight_ ||
       quiescing() != nullptr || instance_.is_isolated() ||
       (control != nullptr && (control->traced || held_messages() != nullptr || !control->room_waiters.empty() ||
-                              !control->retired.empty() || (recovery() != nullptr && recovery()->is_behind())));
+                              !control->retired.empty() || (recovery() != nullptr && recovery()->needs_turn())));
 }
 
 // Holding
@@ -131,7 +132,8 @@ const HoldRule* Service::hold() const noexcept {
 }
 
 bool Service::can_take_request() const noexcept {
-  return !lifecycle_.is_starting() && instance_.suspended_handlers() < max_in_flight_ && !is_down();
+  return !lifecycle_.is_starting() && instance_.suspended_handlers() < max_in_flight_ && !is_down() &&
+         !(is_durable_ && durability()->status.is_blocked);
 }
 
 void Service::deliver_or_hold(const Envelope& message) {
@@ -179,9 +181,7 @@ bool Service::deliver_held() {
 
 // Delivery
 
-[[gnu::always_inline]] inline void Service::dispatch(const molt_message& message, OwedReply::To owed) {
-  if (instance_.is_isolated() && held_effects() == nullptr) [[unlikely]]
-    return recovery()->dispatch(molt_message(message), owed);
+[[gnu::always_inline]] inline void Service::dispatch_to_instance(const molt_message& message, OwedReply::To owed) {
   owed_ = owed;
   if (!lifecycle_.killed() && lifecycle_.phase() < Phase::ending) [[likely]]
     instance_.dispatch(message);
@@ -191,7 +191,17 @@ bool Service::deliver_held() {
     needs_housekeeping_ = true;
 }
 
+[[gnu::always_inline]] inline void Service::dispatch(const molt_message& message, OwedReply::To owed) {
+  if (commits() && held_effects() == nullptr) [[unlikely]]
+    return recovery()->dispatch(molt_message(message), owed);
+  dispatch_to_instance(message, owed);
+}
+
 void Service::dispatch_slowly(const molt_message& message, OwedReply::To owed) { dispatch(message, owed); }
+
+void Service::dispatch_uncommitted(const molt_message& message, OwedReply::To owed) {
+  dispatch_to_instance(message, owed);
+}
 
 [[gnu::always_inline]] inline void Service::deliver(const Envelope& message) {
   mailbox_.count_handled(message);
@@ -259,7 +269,8 @@ void Service::expire(const PendingCalls::Wait& wait) {
   switch (wait.purpose) {
     case Purpose::answer: {
       const molt_bytes code = detail::to_abi(molt_status_code(MOLT_TIMEOUT));
-      return dispatch({MOLT_FAILURE, wait.tag, {}, detail::to_abi("no answer in time"), code}, OwedReply::To::nothing);
+      const std::string cause = core_->router.explain_timeout({wait.callee, id_});
+      return dispatch({MOLT_FAILURE, wait.tag, {}, detail::to_abi(cause), code}, OwedReply::To::nothing);
     }
     case Purpose::sleep: return dispatch({MOLT_REPLY, wait.tag, {}, detail::to_abi(nil), {}}, OwedReply::To::nothing);
     case Purpose::start_deadline: {
@@ -269,6 +280,7 @@ void Service::expire(const PendingCalls::Wait& wait) {
     case Purpose::stop_deadline: return abort("it did not stop in time: " + describe_wait());
     case Purpose::hold_deadline: return end_hold();
     case Purpose::cycle_check: return break_relaunch_cycles();
+    case Purpose::durability: return durability()->on_deadline();
     case Purpose::restart: return;  // the turn's housekeeping does it
   }
 }
@@ -277,6 +289,8 @@ std::string Service::describe_wait() {
   std::string chain = core_->router.chain_of_waits(id_);
   const std::vector<detail::TaskReport> tasks = instance_.tasks();
   if (!tasks.empty()) chain += fmt::format(" ({} at {})", tasks.front().waits_on, tasks.front().where);
+  if (const std::string obstacle = is_durable_ ? durability()->obstacle() : ""; !obstacle.empty())
+    chain += "; " + obstacle;
   return chain;
 }
 
@@ -339,7 +353,8 @@ void Service::disown_current() noexcept { MessageQueue::unlist(*current_); }
 std::uint64_t Service::keep_current() {
   if (owed_ == OwedReply::To::nothing || owed_ == OwedReply::To::hook || inert()) return 0;
   const OwedReply owed = take_current();
-  const std::uint64_t kept = owed_replies_.get_or_make().keep(owed);
+  const std::uint64_t kept =
+      owed_replies_.get_or_make([&] { return std::make_unique<OwedReplies>(first_serial()); }).keep(owed);
   if (kept == 0) owed_ = owed.to;
   if (kept != 0 && owed.to == OwedReply::To::call) disown_current();
   on_rollback([this, kept] { owed_replies()->remove(kept); });
@@ -350,17 +365,32 @@ std::vector<std::uint64_t> Service::kept_replies() const {
   return owed_replies() != nullptr && owed_replies()->has_kept() ? owed_replies()->ids() : std::vector<std::uint64_t>();
 }
 
+std::uint64_t Service::next_serial() const noexcept {
+  return std::max({first_serial(), has_timers() ? timers_.get()->next_serial() : 0,
+                   owed_replies() != nullptr ? owed_replies()->next_serial() : 0});
+}
+
+bool Service::is_busy() const {
+  return instance_.suspended_handlers() != 0 || (owed_replies() != nullptr && owed_replies()->has_kept()) ||
+         core_->extensions.keep_busy(id_);
+}
+
 void Service::answer_by_default() {
   const OwedReply owed = take_current();
   if (owed.to != OwedReply::To::call) return finish(owed.to, nullptr);
   if (lifecycle_.killed()) return;  // whoever killed it has failed the call
-  emit([this, caller = owed.caller](const Error& error) { core_->router.fail(caller, error, address()); },
-       lifecycle_.phase() == Phase::ending
-           ? detail::make_error(MOLT_SERVICE_EXITED, "the service has ended")
-           : detail::make_error(MOLT_HANDLER_FAILED, "the call was dropped unanswered"));
+  emit_failure(*this, owed.caller,
+               lifecycle_.phase() == Phase::ending
+                   ? detail::make_error(MOLT_SERVICE_EXITED, "the service has ended")
+                   : detail::make_error(MOLT_HANDLER_FAILED, "the call was dropped unanswered"));
 }
 
 void Service::finish(OwedReply::To what, const Error* error) {
+  if (is_durable_ && what == OwedReply::To::start && held_effects() != nullptr) {
+    // No launcher is told, so it need not wait for the store. What a failed start() has changed is not stored.
+    if (error != nullptr) return finish_start(error);
+    return held_effects()->on_seal([this] { finish_start(nullptr); });
+  }
   if (held_effects() != nullptr && (what == OwedReply::To::start || what == OwedReply::To::stop)) [[unlikely]] {
     hurry_commit();
     return emit([this, what, failure = error != nullptr ? std::optional(*error) : std::nullopt] {
@@ -393,6 +423,8 @@ void Service::open(Core& core, ServiceId id, Lease generation, const Launch& lau
   stats_.reset();
   if (!launch.config.empty()) control().config = launch.config;
   if (launch.policy) control().policy = launch.policy;
+  is_durable_ = launch.durability != nullptr;
+  if (is_durable_) control().durability = launch.durability;
   const Policy& policy = launch.policy ? *launch.policy : core.options.policy;
   max_in_flight_ = policy.max_in_flight;
   mailbox_.open(id, policy);
@@ -406,6 +438,7 @@ Instance::Binding Service::binding() { return {&host_api, this, config()}; }
 
 void Service::start(const Envelope& launch) {
   if (lifecycle_.killed()) return;
+  if (is_durable_) return make_recovery().start({});
   if (instance_.is_isolated()) {
     make_recovery().start(launch.from);
   } else if (const Result<> made = instance_.init(binding())) {
@@ -425,7 +458,8 @@ void Service::start(const Envelope& launch) {
 /// same, so that no service runs on after its launch was reported to have failed.
 void Service::finish_start(const Error* error) {
   if (!lifecycle_.is_starting() || lifecycle_.killed()) return;
-  const Nanos start_by = current_->kind == Kind::start ? current_->payload_as<Nanos>() : control().start_by;
+  const Nanos start_by =
+      !is_durable_ && current_->kind == Kind::start ? current_->payload_as<Nanos>() : control().start_by;
   if (error == nullptr && core_->clock.coarse() > start_by) {
     const Error late = detail::make_error(MOLT_TIMEOUT, "start() blocked for too long");
     return finish_start(&late);
@@ -475,6 +509,7 @@ void Service::stop(std::string_view failure) {
   if (control().ending.failure.empty()) control().ending.failure = failure;
   if (!lifecycle_.on(Lifecycle::Event::stop_requested)) return;
   needs_housekeeping_ = true;
+  if (is_durable_) durability()->leave();
   mailbox_.refuse_requests();
   core_->router.post(id_, {.kind = Kind::drain}, {});
   set_deadline(Purpose::stop_deadline, later(core_->clock.steady(), mailbox_.policy().stop_timeout));
@@ -487,6 +522,7 @@ void Service::abort(std::string failure, std::vector<std::string> released_names
   }
   if (lifecycle_.on(Lifecycle::Event::end_requested) && !failure.empty()) ending.failure = std::move(failure);
   ending.names.insert(ending.names.end(), released_names.begin(), released_names.end());
+  if (is_durable_) durability()->leave();
   needs_housekeeping_ = true;
 }
 
@@ -520,8 +556,8 @@ void Service::end() {
   Control& own = control();
   Ending& ending = own.ending;
   Router& router = core_->router;
-  // A failed start is for its launcher to report.
-  if (!ending.failure.empty() && !lifecycle_.killed() && !own.failure)
+  // A failed start is for its launcher to report, if it has one.
+  if (!ending.failure.empty() && !lifecycle_.killed() && (!own.failure || is_durable_))
     core_->log.write(Level::error, id_, "ended: " + ending.failure);
   std::vector<Caller> callers = recovery() != nullptr ? recovery()->close() : std::vector<Caller>();
   frozen_ = true;
@@ -547,7 +583,8 @@ void Service::end() {
   if (!callers.empty()) {
     const std::string cause =
         ending.failure.empty() ? "the service has stopped" : "the service has ended: " + ending.failure;
-    router.fail_all(callers, detail::make_error(MOLT_SERVICE_EXITED, cause), address());
+    router.fail_all(callers, is_durable_ && own.failure ? *own.failure : detail::make_error(MOLT_SERVICE_EXITED, cause),
+                    address());
   }
   for (Watches::Watcher& watcher : core_->watches.ended(id_))
     router.notify_exit(watcher.service, {Address(address()), std::move(watcher.name), ending.failure});
@@ -575,6 +612,7 @@ void Service::unpin(Pin pin) {
   owed_replies_.take();
   const std::unique_ptr<Control> last = control_.take();
   core_->services.recycle(id_);
+  if (last->durability) last->durability->ended(last->failure);
   for (const auto& then : last->end_waiters) then(last->ending);
 }
 
@@ -711,7 +749,8 @@ Snapshot Service::snapshot() const {
           .busy = stats_.busy(),
           .load = stats_.load(),
           .handling = stats_.handling.get(),
-          .awaited = calls > 0 ? stats_.awaited.get() : 0};
+          .awaited = calls > 0 ? stats_.awaited.get() : 0,
+          .durability = control_.get() != nullptr ? control_.get()->durability : nullptr};
 }
 
 }  // namespace molt::host

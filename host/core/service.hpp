@@ -3,6 +3,7 @@
 #include <list>
 
 #include "base/lazy.hpp"
+#include "core/durability.hpp"
 #include "core/launch.hpp"
 #include "core/recovery.hpp"
 #include "core/service/blocked_sends.hpp"
@@ -48,6 +49,8 @@ struct Snapshot {
   std::uint64_t handling = 0;
   /// Whom its latest unanswered call went to.
   ServiceId awaited = 0;
+  /// Null unless it is an entity.
+  std::shared_ptr<Durability> durability;
 };
 
 /// The host's side of one service. It joins the parts in core/service/: it takes messages from the mailbox, decides
@@ -67,8 +70,10 @@ class alignas(64) Service final : public Runnable, public molt_context {
     std::shared_ptr<const Policy> policy;
     std::string config;
     Lazy<HeldMessages> held;
-    /// From the first time that the service is isolated.
+    /// From the first time that the service commits.
     Lazy<Recovery> recovery;
+    /// It never changes.
+    std::shared_ptr<Durability> durability;
     BlockedSends blocked_sends;
     /// What stop() has sent without regard to the receivers' limits.
     Backlog sent_while_stopping;
@@ -113,6 +118,12 @@ class alignas(64) Service final : public Runnable, public molt_context {
   [[nodiscard]] bool has_timers() const noexcept { return timers_.get() != nullptr; }
   [[nodiscard]] std::string_view config() const noexcept;
   Control& control() { return control_.get_or_make(); }
+  /// Null if its state lives in memory.
+  [[nodiscard]] Durability* durability() const noexcept {
+    return is_durable_ ? control_.get()->durability.get() : nullptr;
+  }
+  /// Whether each dispatch is a part of a commit.
+  [[nodiscard]] bool commits() const noexcept { return instance_.is_isolated() || is_durable_; }
   /// Has the node's Series told of the service's end.
   void use_series() noexcept { uses_series_ = true; }
 
@@ -156,6 +167,8 @@ class alignas(64) Service final : public Runnable, public molt_context {
   [[nodiscard]] PendingCalls::Wait* find_wait(std::uint64_t wait) const noexcept {
     return pending_calls() != nullptr ? pending_calls()->find(wait) : nullptr;
   }
+  /// Begins a wait of the host's own, and returns its id.
+  std::uint64_t set_deadline(PendingCalls::Purpose purpose, Nanos time);
   void cancel_wait(std::uint64_t wait);
 
   /// While a send is being dispatched.
@@ -168,6 +181,10 @@ class alignas(64) Service final : public Runnable, public molt_context {
   std::uint64_t keep_current();
   [[nodiscard]] OwedReplies* owed_replies() const noexcept { return owed_replies_.get(); }
   [[nodiscard]] std::vector<std::uint64_t> kept_replies() const;
+  /// Above those in the ids of all its timers and kept replies so far.
+  [[nodiscard]] std::uint64_t next_serial() const noexcept;
+  /// Whether it has a suspended handler, an answer to give or a socket.
+  [[nodiscard]] bool is_busy() const;
   /// Takes the outcome of start(), stop() or a hook. `error` is null for success.
   void finish(OwedReply::To what, const Error* error);
 
@@ -223,7 +240,7 @@ class alignas(64) Service final : public Runnable, public molt_context {
   /// Passes the instance to `release_it` once no signal or offloaded job can be using it.
   void retire(Instance instance, std::function<void(Instance&)> release_it);
 
-  /// Null if it has never been isolated.
+  /// Null if it has never had commits.
   [[nodiscard]] Recovery* recovery() const noexcept {
     return control_.get() != nullptr ? control_.get()->recovery.get() : nullptr;
   }
@@ -243,7 +260,7 @@ class alignas(64) Service final : public Runnable, public molt_context {
   void unpin(Pin pin);
 
  private:
-  /// It stands between the service and an isolated instance, and so does in its place what the turn would.
+  /// It stands between the service and an instance that commits, and so does in its place what the turn would.
   friend class Recovery;
 
   /// Does what a turn has to do besides taking the next message. True if that was a message's worth of work.
@@ -267,20 +284,26 @@ class alignas(64) Service final : public Runnable, public molt_context {
   void dispatch(const molt_message& message, OwedReply::To owed);
   /// The same, not inlined.
   void dispatch_slowly(const molt_message& message, OwedReply::To owed);
+  /// Past its Recovery.
+  void dispatch_to_instance(const molt_message& message, OwedReply::To owed);
+  void dispatch_uncommitted(const molt_message& message, OwedReply::To owed);
   void answer_by_default();
 
   void start(const Envelope& launch);
   void finish_start(const Error* error);
-  std::uint64_t set_deadline(PendingCalls::Purpose purpose, Nanos time);
   void break_relaunch_cycles();
   void add_owed_callers(std::vector<Caller>& callers) const;
   void end();
   [[nodiscard]] Instance::Binding binding();
   [[nodiscard]] std::string describe_wait();
+  [[nodiscard]] std::uint64_t first_serial() const noexcept {
+    return is_durable_ ? durability()->status.first_serial : 0;
+  }
 
   // The order of these keeps the mailbox's senders on a cache line of their own, and what each message needs on few.
   [[no_unique_address]] Instance instance_;
   Rank rank_ = Rank::launched;
+  bool is_durable_ : 1 = false;
   bool uses_extensions_ : 1 = false;
   bool uses_series_ : 1 = false;
   std::uint32_t max_in_flight_ = 0;

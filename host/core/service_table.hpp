@@ -96,7 +96,8 @@ class ServiceTable {
   [[nodiscard]] std::vector<Snapshot> snapshots() const {
     std::vector<Snapshot> all;
     for (const ServiceId id : ids()) {
-      if (std::optional<Snapshot> seen = snapshot(id)) all.push_back(std::move(*seen));
+      if (std::optional<Snapshot> seen = snapshot(id); seen && seen->rank != Rank::internal)
+        all.push_back(std::move(*seen));
     }
     std::ranges::sort(all, {}, &Snapshot::born);
     return all;

@@ -110,7 +110,7 @@ const molt_blob* acquire_blob(molt_context* /*context*/, const molt_target* publ
 
 // The tables
 
-struct Tables : molt_host, molt_net, molt_blobs, molt_cluster {
+struct Tables : molt_host, molt_net, molt_blobs, molt_cluster, molt_entity {
   template <std::size_t First, auto... Function>
   void forward_all(wire::Functions<Function...> /*list*/) {
     [this]<std::size_t... I>(std::index_sequence<I...>) {
@@ -129,6 +129,8 @@ const void* extension(molt_context* context, molt_bytes wanted, std::uint32_t re
     return static_cast<const molt_blobs*>(&tables());
   if (has.cluster && name == MOLT_CLUSTER_NAME && revision <= MOLT_CLUSTER_REVISION)
     return static_cast<const molt_cluster*>(&tables());
+  if (has.entity && name == MOLT_ENTITY_NAME && revision <= MOLT_ENTITY_REVISION)
+    return static_cast<const molt_entity*>(&tables());
   return nullptr;
 }
 
@@ -173,6 +175,7 @@ Tables make_tables() {
           .is_current = is_current,
       },
       molt_cluster{.revision = MOLT_CLUSTER_REVISION, .size = sizeof(molt_cluster)},
+      molt_entity{.revision = MOLT_ENTITY_REVISION, .size = sizeof(molt_entity)},
   };
   all.forward_all<0>(wire::Forwarded());
   all.forward_all<wire::Forwarded::size>(wire::Waits());

@@ -58,6 +58,7 @@ const Table& HostCallServer::table() {
   if (std::same_as<Table, molt_net>) find(MOLT_NET_NAME, MOLT_NET_REVISION);
   if (std::same_as<Table, molt_blobs>) find(MOLT_BLOBS_NAME, MOLT_BLOBS_REVISION);
   if (std::same_as<Table, molt_cluster>) find(MOLT_CLUSTER_NAME, MOLT_CLUSTER_REVISION);
+  if (std::same_as<Table, molt_entity>) find(MOLT_ENTITY_NAME, MOLT_ENTITY_REVISION);
   if (found == nullptr) throw Garbage("it has called an extension that the node does not have");
   return *static_cast<const Table*>(found);
 }

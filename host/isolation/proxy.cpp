@@ -89,7 +89,8 @@ molt_status Proxy::make(wire::Request request, molt_context* context, molt_bytes
   HostCallServer& server = server_.emplace(context, link_.process->blobs(), std::bind_front(&Proxy::make_job, this));
 
   const auto has = [&](const char* name) { return host_api.extension(context, detail::to_abi(name), 1) != nullptr; };
-  const wire::Extensions extensions{has(MOLT_NET_NAME), has(MOLT_BLOBS_NAME), has(MOLT_CLUSTER_NAME)};
+  const wire::Extensions extensions{has(MOLT_NET_NAME), has(MOLT_BLOBS_NAME), has(MOLT_CLUSTER_NAME),
+                                    has(MOLT_ENTITY_NAME)};
   molt_status status = MOLT_OK;
   const auto take = [&](wire::Reader& result) {
     link_.handle = result.get<std::uint64_t>();

@@ -9,6 +9,7 @@
 
 #include <molt/blobs_abi.h>
 #include <molt/cluster_abi.h>
+#include <molt/entity_abi.h>
 #include <molt/net_abi.h>
 
 #include <array>
@@ -72,13 +73,13 @@ struct Functions {
   static constexpr std::size_t size = sizeof...(Function);
 };
 
-using Forwarded =
-    Functions<&molt_host::send, &molt_host::keep, &molt_host::reply, &molt_host::fail, &molt_host::forward,
-              &molt_host::fault, &molt_host::set_timer, &molt_host::cancel_timer, &molt_host::stop, &molt_host::kill,
-              &molt_host::register_name, &molt_host::unregister_name, &molt_host::lookup, &molt_host::watch,
-              &molt_host::unwatch, &molt_host::metric, &molt_net::listen, &molt_net::close, &molt_net::set_paused,
-              &molt_net::hand_over, &molt_blobs::publish, &molt_cluster::holds, &molt_cluster::join,
-              &molt_cluster::leave, &molt_cluster::members>;
+using Forwarded = Functions<&molt_host::send, &molt_host::keep, &molt_host::reply, &molt_host::fail,
+                            &molt_host::forward, &molt_host::fault, &molt_host::set_timer, &molt_host::cancel_timer,
+                            &molt_host::stop, &molt_host::kill, &molt_host::register_name, &molt_host::unregister_name,
+                            &molt_host::lookup, &molt_host::watch, &molt_host::unwatch, &molt_host::metric,
+                            &molt_net::listen, &molt_net::close, &molt_net::set_paused, &molt_net::hand_over,
+                            &molt_blobs::publish, &molt_cluster::holds, &molt_cluster::join, &molt_cluster::leave,
+                            &molt_cluster::members, &molt_entity::key, &molt_entity::post, &molt_entity::cancel>;
 /// These begin a wait: the last argument is its tag, and the result its id. They are numbered after the others.
 using Waits =
     Functions<&molt_host::send_when_ready, &molt_host::call, &molt_host::sleep, &molt_host::launch, &molt_net::connect,
@@ -89,6 +90,7 @@ struct Extensions {
   bool net = false;
   bool blobs = false;
   bool cluster = false;
+  bool entity = false;
 };
 
 // Values, as they are in memory.

@@ -120,13 +120,13 @@ void BuildFile::check_name(std::string_view expected) const {
       fmt::format("it calls itself '{0}', not '{1}'; rename the file to {0}.so, or the module", name, expected));
 }
 
-std::string BuildFile::why_not_isolable() const {
-  if (!saves || !restores) return fmt::format("{} cannot be isolated, since it has no save or restore", name);
+std::string BuildFile::why_no_commits(std::string_view role, std::string_view occasion) const {
+  if (!saves || !restores) return fmt::format("{} cannot {}, since it has no save or restore", name, role);
   if (!schema.other_members) return {};
   return fmt::format(
-      "{} cannot be isolated, since it has data members besides config, state and transient, which a crash would "
+      "{} cannot {}, since it has data members besides config, state and transient, which {} would "
       "reset; put those in state or transient",
-      name);
+      name, role, occasion);
 }
 
 std::filesystem::path BuildFile::reachable_path() const {

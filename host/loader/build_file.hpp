@@ -27,7 +27,8 @@ class BuildFile {
   /// Throws unless the file calls itself by this name.
   void check_name(std::string_view expected) const;
   /// Why its services could not go on from a commit, or nothing.
-  [[nodiscard]] std::string why_not_isolable() const;
+  [[nodiscard]] std::string why_not_isolable() const { return why_no_commits("be isolated", "a crash"); }
+  [[nodiscard]] std::string why_no_entity() const { return why_no_commits("be an entity", "every load"); }
   /// Its own path, unless that has gone.
   [[nodiscard]] std::filesystem::path reachable_path() const;
 
@@ -44,6 +45,9 @@ class BuildFile {
   /// The paths of the shared libraries that it brings with it.
   std::vector<std::string> libraries;
   Reach reach;
+
+ private:
+  [[nodiscard]] std::string why_no_commits(std::string_view role, std::string_view occasion) const;
 };
 
 using BuildFiles = std::vector<std::shared_ptr<const BuildFile>>;

@@ -127,6 +127,7 @@ std::shared_ptr<Build> Loader::Edit::add_generation(const Candidate& candidate, 
   build->number = candidate.number;
   build->build_id = file->build_id;
   build->state_version = file->schema.state_version;
+  build->posts = file->schema.posts;
   build->file = file;
   if (!isolated) build->map();  // first, so that one which does not load takes no number
   build->isolation = loader_.make_isolation_(*build);
@@ -180,6 +181,7 @@ void Loader::Edit::start() {
 bool Loader::Edit::reload() {
   Candidate candidate = stage();
   if (candidate.build && candidate.build == module_.current) return false;
+  if (loader_.check_reload_) loader_.check_reload_(*candidate.file);
   load(candidate, is_isolated() || (candidate.build && candidate.build->trial()));
   publish(candidate.build, false);
   return true;

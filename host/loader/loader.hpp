@@ -91,6 +91,8 @@ class Loader final : public ModuleSource {
   using MakeIsolation = std::function<std::shared_ptr<Isolation>(const Build&)>;
   /// Before anything is loaded.
   void set_isolator(MakeIsolation make) { make_isolation_ = std::move(make); }
+  /// Likewise. It throws to refuse a build that `reload` would make current.
+  void set_reload_check(std::function<void(const BuildFile&)> check) { check_reload_ = std::move(check); }
   /// A generation that is loaded already stays where it runs, until an upgrade of its module.
   void set_options(OptionsByModule options);
   [[nodiscard]] ModuleOptions options_of(std::string_view module) const;
@@ -103,6 +105,8 @@ class Loader final : public ModuleSource {
 
   /// The current generation, loaded now if there is none.
   std::shared_ptr<Build> ensure_loaded(std::string_view module);
+  /// Null if there is none.
+  [[nodiscard]] std::shared_ptr<Build> find_current(std::string_view module) const;
   [[nodiscard]] bool is_loaded(std::string_view module) const { return find_current(module) != nullptr; }
   [[nodiscard]] std::vector<GenerationInfo> generations();
   /// Those that have services, or that services can still get.
@@ -156,7 +160,6 @@ class Loader final : public ModuleSource {
   };
 
   Module& entry(std::string_view module);
-  [[nodiscard]] std::shared_ptr<Build> find_current(std::string_view module) const;
 
   MessageNames& message_names_;
   Log& log_;
@@ -166,6 +169,7 @@ class Loader final : public ModuleSource {
   std::map<std::string, Module, std::less<>> modules_;
   OptionsByModule options_;
   MakeIsolation make_isolation_;
+  std::function<void(const BuildFile&)> check_reload_;
   bool is_log_open_ = false;
   const std::unique_ptr<Executor> background_;
 };

@@ -36,6 +36,8 @@ class Net final : public Feature, public Extension {
     for (const std::shared_ptr<Socket>& socket : reactor_.sockets.of(service)) socket->owner_ended(service);
   }
 
+  bool keeps_busy(ServiceId service) override { return !reactor_.sockets.of(service).empty(); }
+
   std::unordered_map<ServiceId, std::uint64_t> count_sockets() override { return reactor_.sockets.counts(); }
 
   void stop_accepting() override {
@@ -148,6 +150,7 @@ class Net final : public Feature, public Extension {
       const auto connection = find(reactor, id);
       return !connection || connection->close_is_held || !connection->would_take(frame);
     });
+    service.held_effects()->weigh(data.size);
     service.emit([&reactor, open, data = owned(data), text, peer = owned(peer)] {
       write_now(reactor, open, {data, text, peer});
     });
@@ -183,15 +186,20 @@ class Net final : public Feature, public Extension {
     Service& service = Service::from(context);
     const auto connection = find_own(service, id);
     if (!connection) return MOLT_REFUSED;
-    const Router& router = reactor_of(service).router;
+    Router& router = reactor_of(service).router;
     if (router.is_remote(*to)) return MOLT_UNREACHABLE;
-    const std::optional<Snapshot> heir = router.find(*to);
+    const NameResolver::Reached reached = router.wake(*to);
+    if (reached.status != MOLT_OK) return reached.status;
+    const std::optional<Snapshot> heir = router.find({router.address_of(reached.service), {}});
     if (!heir) return MOLT_NO_SERVICE;
     if (heir->phase > Phase::running) return MOLT_SERVICE_EXITED;
     if (service.held_effects() == nullptr) return connection->hand_over(service.id(), heir->id);
+    // By the time of the commit, an entity may have another instance.
+    const OwnedTarget later_heir(heir->durability ? *to : molt_target{router.address_of(heir->id), {}});
     // It is held, since the new owner would begin to handle frames, which no rollback could take back.
-    service.emit([connection, from = service.id(), to_id = heir->id] {
-      if (connection->hand_over(from, to_id) == MOLT_NO_SERVICE) connection->close("owner_exited");
+    service.emit([connection, &router, from = service.id(), later_heir] {
+      if (connection->hand_over(from, router.wake(later_heir.get()).service) == MOLT_NO_SERVICE)
+        connection->close("owner_exited");
     });
     service.hurry_commit();
     return MOLT_OK;

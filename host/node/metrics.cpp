@@ -107,7 +107,10 @@ std::string metrics_page(Node& node) {
   page.add("molt_stalls_total", "Handlers that ran past stall_after.", real(node.monitor().stalls()));
   page.add("molt_workers", "Worker threads.", core.options.workers);
   for (const std::unique_ptr<Feature>& feature : node.features()) {
-    for (const Feature::Measure& measure : feature->measures()) page.add(measure.name, measure.help, measure.value);
+    for (const Feature::Measure& measure : feature->measures()) {
+      page.add(measure.name, measure.help, measure.value,
+               measure.kind.empty() ? Page::Labels() : Page::Labels{{"kind", measure.kind}});
+    }
   }
   for (const auto& [key, is_counter, value] : core.series.all())
     page.add(key.name, "Set by a service.", value, {{"module", key.module}, {"service", key.service}}, is_counter);

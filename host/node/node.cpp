@@ -7,7 +7,11 @@
 #include "base/signals.hpp"
 #include "blobs/feature.hpp"
 #include "cluster/feature.hpp"
+#include "entity/entities.hpp"
+#include "entity/table.hpp"
+#include "groups/lone_node.hpp"
 #include "net/feature.hpp"
+#include "node/entity_commands.hpp"
 #include "node/metrics.hpp"
 #include "node/module_options.hpp"
 #include "node/supervisor.hpp"
@@ -51,7 +55,7 @@ CoreOptions core_options(const Settings& settings) {
 
 /// The keys that differ, of those that a running node cannot change.
 std::vector<std::string> keys_needing_restart(const Settings& running, const Settings& wanted) {
-  const std::initializer_list<const char*> tables{"node", "admin", "metrics", "cluster", "settings"};
+  const std::initializer_list<const char*> tables{"node", "admin", "metrics", "cluster", "settings", "entity"};
   Flat before = flat_settings(running, tables);
   Flat after = flat_settings(wanted, tables);
   for (const auto& [key, value] : after) before.try_emplace(key);
@@ -103,11 +107,14 @@ Node::~Node() {
   isolator_.stop();
   driver_.stop();
   while (!features_.empty()) features_.pop_back();  // first: another node's command may still be running
+  core_->router.set_keyed_names(nullptr);
+  core_->router.set_groups(nullptr);
   supervisor_.reset();
 }
 
 void Node::add_features() {
   Core& core = *core_;
+  add_entities();  // first, so that they outlast the threads of the others, whose every name they are asked about
   features_.push_back(make_net(core.extensions, core.router, core.log, commands_));
   features_.push_back(make_blobs(core.extensions, core.router));
   // Last, since it wraps the commands that name a service.
@@ -115,8 +122,28 @@ void Node::add_features() {
     features_.push_back(
         make_cluster({core.router, core.log, core.services, core.extensions, loader_, commands_}, *cluster));
   } else {
+    features_.push_back(std::make_unique<LoneNode>(core.extensions, core.router, clock_));
     add_cluster_refusals(commands_);
   }
+}
+
+void Node::add_entities() {
+  Core& core = *core_;
+  if (!file_.entities().kinds.empty()) {
+    static entity::Table table;
+    auto made = std::make_unique<entity::Entities>(
+        entity::Entities::Parts{core.router, core.launcher, core.jobs, loader_, core.log}, file_.entities());
+    entities_ = made.get();
+    features_.push_back(std::move(made));
+    core.extensions.add(table);
+    core.router.set_keyed_names(&entities_->directory());
+    upgrader_.set_stored_states(&entities_->check());
+    loader_.set_reload_check([this](const BuildFile& build) {
+      if (const std::string why = entities_->check().why_unfit(build); !why.empty())
+        throw detail::make_error(MOLT_REFUSED, why + "; use upgrade");
+    });
+  }
+  add_entity_commands(commands_, entities_, core.message_names);
 }
 
 void Node::start() {
@@ -128,12 +155,19 @@ void Node::start() {
   std::vector<std::string> warnings;
   load_module_options(loader_, file_);
   const std::vector<ServiceSettings> services = services_of(loader_, file_, warnings);
+  const std::vector<std::string> entity_configs = entity_configs_of(loader_, file_, warnings);
   supervisor_->start({services.front()}, stopping_);
   loader_.open_log();
   std::ranges::move(disagreements_in(loader_), std::back_inserter(warnings));
   for (const std::string& warning : warnings) core_->log(Level::warn, "{}", warning);
   for (const std::unique_ptr<Feature>& feature : features_) feature->start();
-  supervisor_->start({services.begin() + 1, services.end()}, stopping_);
+  auto rest = services.begin() + 1;
+  if (entities_ != nullptr) {
+    const auto after_store = std::ranges::find(services, settings().node.entity_store, &ServiceSettings::name) + 1;
+    supervisor_->start({std::exchange(rest, after_store), after_store}, stopping_);
+    entities_->open(entity_configs);
+  }
+  supervisor_->start({rest, services.end()}, stopping_);
   started_ = true;
   core_->log(Level::info, "node {} is ready, with {} workers; admin at {}", settings().node.name,
              core_->options.workers, settings().admin.socket);
@@ -159,8 +193,13 @@ Stopped Node::shut_down() {
   request_stop();
   if (const std::string failure = wait(); !failure.empty()) core_->log(Level::error, "stopping the node: {}", failure);
   for (const std::unique_ptr<Feature>& feature : features_) feature->stop_accepting();
-  Stopped stopped =
-      Shutdown(core_->services, core_->router, core_->launcher, *monitor_, deadline).run(supervisor_->retire());
+  Shutdown shutdown(core_->services, core_->router, core_->launcher, *monitor_, deadline);
+  const ServiceId store = entities_ != nullptr ? core_->names.find(settings().node.entity_store) : 0;
+  std::vector<std::string> unsaved;
+  Stopped stopped = shutdown.run(supervisor_->retire(), [&](ServiceId next) {
+    if (next == store) close_entities(shutdown, deadline, unsaved);
+  });
+  stopped.failures.insert(stopped.failures.end(), unsaved.begin(), unsaved.end());
   const std::string failure = stopped.failure();
   if (failure.empty()) {
     core_->log(Level::info, "node {} has stopped", settings().node.name);
@@ -172,6 +211,16 @@ Stopped Node::shut_down() {
   if (!core_->launcher.end_and_wait(core_->names.find("logger"), true, time_for_log) && stopped.late.empty())
     stopped.late.emplace_back("logger");
   return stopped;
+}
+
+/// The configured services that have just stopped may have woken entities, and their stop() may wake others.
+void Node::close_entities(Shutdown& shutdown, Nanos deadline, std::vector<std::string>& failures) try {
+  shutdown.stop_unlisted();
+  entities_->directory().close("the node is stopping");
+  shutdown.stop_unlisted();
+  if (entities_->is_open()) entities_->store().flush((deadline - clock_.steady()) / 2);
+} catch (const Error& error) {
+  failures.push_back(fmt::format("of the entities' last changes, {}", error.text()));
 }
 
 void Node::add_commands() {
@@ -204,6 +253,7 @@ Json Node::apply(const Request& request) {
   std::vector<std::string> warnings;
   const OptionsByModule modules = load_module_options(loader_, file);
   const std::vector<ServiceSettings> services = services_of(loader_, file, warnings);
+  entity_configs_of(loader_, file, warnings);
   for (const std::string& warning : warnings) core_->log(Level::warn, "{}", warning);
 
   std::vector<Supervisor::Step> steps = apply_module_options(loader_, upgrader_.placer(), modules, dry_run);

@@ -19,6 +19,9 @@ namespace molt::host {
 class AdminServer;
 class Supervisor;
 class Watcher;
+namespace entity {
+class Entities;
+}
 
 /// One node, with all that it owns. A process may hold several.
 class Node {
@@ -53,6 +56,9 @@ class Node {
 
  private:
   void add_features();
+  void add_entities();
+  /// Before their store stops.
+  void close_entities(Shutdown& shutdown, Nanos deadline, std::vector<std::string>& failures);
   void add_commands();
   Json apply(const Request& request);
   [[nodiscard]] NodeFile applied();
@@ -70,6 +76,8 @@ class Node {
                      core_->log,    [this](const auto& configs) { return check_next_start(applied(), configs); }};
   Commands commands_;
   std::vector<std::unique_ptr<Feature>> features_;
+  /// One of those; null if the node's file has no [[entity]].
+  entity::Entities* entities_ = nullptr;
   std::unique_ptr<Supervisor> supervisor_;
   std::unique_ptr<Monitor> monitor_;
   std::unique_ptr<Watcher> watcher_;

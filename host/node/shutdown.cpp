@@ -69,11 +69,12 @@ struct Shutdown::Progress {
   std::vector<std::pair<ServiceId, std::string>> failures;
 };
 
-Stopped Shutdown::run(const std::vector<ServiceId>& configured) {
+Stopped Shutdown::run(const std::vector<ServiceId>& configured, const std::function<void(ServiceId)>& before) {
   progress_ = std::make_shared<Progress>();
   stop_unlisted();
   const ServiceId logger = router_.resolve("logger");
   for (auto id = configured.rbegin(); id != configured.rend(); ++id) {
+    before(*id);
     if (*id != logger) stop_together({*id});
   }
   stop_unlisted();
@@ -135,7 +136,10 @@ void Shutdown::ask_to_stop(ServiceId id) {
   }
   router_.run_on(id, [progress = progress_, id](Service* service) {
     if (service == nullptr) return progress->ended(id, {});
-    service->when_ended([progress, id, module = service->generation()->module](const Ending& ending) {
+    service->when_ended([progress, id,
+                         module = service->durability() != nullptr
+                                      ? service->durability()->name()
+                                      : service->generation()->module](const Ending& ending) {
       const std::string& label = ending.names.empty() ? module : ending.names.front();
       progress->ended(id, ending.failure.empty() ? "" : fmt::format("{}: {}", label, ending.failure));
     });

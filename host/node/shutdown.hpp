@@ -30,8 +30,10 @@ class Shutdown {
   Shutdown(const ServiceTable& services, Router& router, Launcher& launcher, const Monitor& monitor, Nanos deadline)
       : services_(services), router_(router), launcher_(launcher), monitor_(monitor), deadline_(deadline) {}
 
-  /// Stops every service but the logger.
-  Stopped run(const std::vector<ServiceId>& configured);
+  /// Stops every service but the logger. `before` is told of each configured one that is about to stop.
+  Stopped run(const std::vector<ServiceId>& configured, const std::function<void(ServiceId)>& before);
+  /// For `before`: stops those that have been launched meanwhile.
+  void stop_unlisted();
 
  private:
   struct Progress;
@@ -41,7 +43,6 @@ class Shutdown {
     Nanos patience = 0;
   };
 
-  void stop_unlisted();
   void stop_together(const std::vector<ServiceId>& group);
   void ask_to_stop(ServiceId id);
   /// Forgets those that have ended or are stuck.

@@ -4,11 +4,26 @@
 
 namespace molt::host {
 
+namespace {
+
+NodeFile::ConfigType config_type_of(const Build& build, std::vector<std::string>& warnings) {
+  if (!build.is_fallback) return {build.schema().config};
+  return forgiving(build.schema().config, build.module,
+                   [&](const std::string& warning) { warnings.push_back(warning); });
+}
+
+}  // namespace
+
 std::vector<ServiceSettings> services_of(Loader& loader, const NodeFile& file, std::vector<std::string>& warnings) {
-  return file.services([&](const std::string& module) {
+  return file.services(
+      [&](const std::string& module) { return config_type_of(*loader.ensure_loaded(module), warnings); });
+}
+
+std::vector<std::string> entity_configs_of(Loader& loader, const NodeFile& file, std::vector<std::string>& warnings) {
+  return file.entity_configs([&](const std::string& module) {
     const std::shared_ptr<Build> build = loader.ensure_loaded(module);
-    if (!build->is_fallback) return NodeFile::ConfigType{build->schema().config};
-    return forgiving(build->schema().config, module, [&](const std::string& warning) { warnings.push_back(warning); });
+    if (const std::string why = build->file->why_no_entity(); !why.empty()) throw detail::make_error(MOLT_REFUSED, why);
+    return config_type_of(*build, warnings);
   });
 }
 
@@ -22,9 +37,11 @@ std::vector<std::string> disagreements_in(const Loader& loader) {
 
 std::string check_next_start(const NodeFile& running, const std::map<std::string, Type>& configs) {
   const auto services_in = [&](const NodeFile& file, bool typed) {
-    return file.services([&](const std::string& module) {
+    const auto type_of = [&](const std::string& module) {
       return NodeFile::ConfigType{typed && configs.contains(module) ? configs.at(module) : Type{.kind = "any"}};
-    });
+    };
+    std::ignore = file.entity_configs(type_of);
+    return file.services(type_of);
   };
   const auto configs_in = [&](const NodeFile& file) {
     std::vector<Value> found;

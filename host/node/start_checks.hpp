@@ -8,6 +8,8 @@ namespace molt::host {
 
 /// The file's services. It loads their modules, and throws if a config does not fit.
 std::vector<ServiceSettings> services_of(Loader& loader, const NodeFile& file, std::vector<std::string>& warnings);
+/// Likewise, the configs of its kinds of entities. It also throws if a module cannot be an entity.
+std::vector<std::string> entity_configs_of(Loader& loader, const NodeFile& file, std::vector<std::string>& warnings);
 
 /// Warnings, about the builds that are loaded.
 std::vector<std::string> disagreements_in(const Loader& loader);

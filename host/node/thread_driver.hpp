@@ -17,6 +17,9 @@ class ThreadDriver final : public Driver {
       : scheduler_(workers, prepare_thread_for_crash), offload_threads_(offload_threads) {}
 
   void ready(Runnable& service) override { scheduler_.ready(service); }
+  void yield() override {
+    if (Scheduler::Worker* worker = Scheduler::this_worker()) worker->budget.end_slice();
+  }
   bool offload(const std::string& module, std::function<void()> job) override {
     std::unique_lock lock(mutex_);
     if (stopped_) return false;

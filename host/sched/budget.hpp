@@ -23,6 +23,9 @@ class Budget {
   void spend() noexcept { ++used_; }
   [[nodiscard]] bool spent() noexcept { return used_ >= next_check_.get() && check(); }
 
+  /// The slice is over once the running handler has returned.
+  void end_slice() noexcept { begin_slice(0); }
+
   /// After the worker has slept, so that the ticks that it missed do not end its next slice.
   void skip_ticks() noexcept { tick_ = read_clock(CLOCK_MONOTONIC_COARSE); }
 

@@ -102,12 +102,17 @@ ModuleSchema ModuleSchema::parse(std::string_view json) {
   }
   if (root.contains("sends")) schema.sends = read_sends(root["sends"]);
   if (root.contains("config")) schema.config = read_type(root["config"]);
-  if (root.contains("state")) schema.state = read_type(root["state"]);
+  if (root.contains("state")) {
+    schema.state = read_type(root["state"]);
+    schema.state_json = dump_json(root["state"]);
+  }
   schema.state_version = root.value("state_version", 1U);
   for (const Json& earlier : root.value("earlier", Json::array())) {
-    schema.earlier[earlier.at("state_version")] = {read_type(earlier.at("state")), earlier.value("saves", false)};
+    schema.earlier[earlier.at("state_version")] = {read_type(earlier.at("state")), earlier.value("saves", false),
+                                                   dump_json(earlier["state"])};
   }
   schema.other_members = root.value("other_members", false);
+  schema.posts = root.value("posts", false);
   return schema;
 }
 

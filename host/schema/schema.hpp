@@ -53,6 +53,7 @@ struct ModuleSchema {
   struct Earlier {
     Type state;
     bool saves = false;
+    std::string json;
   };
 
   static ModuleSchema parse(std::string_view json);
@@ -62,10 +63,14 @@ struct ModuleSchema {
   std::optional<Sends> sends;
   Type config{.kind = "struct"};
   Type state{.kind = "struct"};
+  /// What Type::parse makes `state` from.
+  std::string state_json = R"({"struct":"","fields":{}})";
   std::uint32_t state_version = 1;
   std::map<std::uint32_t, Earlier> earlier;
   /// Its services have data besides config, state and transient.
   bool other_members = false;
+  /// It makes or cancels posts.
+  bool posts = false;
 };
 
 }  // namespace molt::host

@@ -3,7 +3,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(molt_testing STATIC ${sources} $<TARGET_OBJECTS:molt_base> $<TARGET_OBJECTS:molt_sched>
             $<TARGET_OBJECTS:molt_core> $<TARGET_OBJECTS:molt_upgrade> $<TARGET_OBJECTS:molt_timer>
             $<TARGET_OBJECTS:molt_loader> $<TARGET_OBJECTS:molt_schema> $<TARGET_OBJECTS:molt_blobs>
-            $<TARGET_OBJECTS:molt_wire> $<TARGET_OBJECTS:molt_isolation>)
+            $<TARGET_OBJECTS:molt_wire> $<TARGET_OBJECTS:molt_isolation> $<TARGET_OBJECTS:molt_groups>
+            $<TARGET_OBJECTS:molt_entity>)
 add_library(molt::testing ALIAS molt_testing)
 set_target_properties(molt_testing PROPERTIES UNITY_BUILD ON EXPORT_NAME testing)
 target_include_directories(molt_testing PRIVATE "${PROJECT_SOURCE_DIR}/host")

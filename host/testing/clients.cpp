@@ -235,7 +235,8 @@ molt_status TestClients::set_paused(molt_context* context, std::uint64_t id, boo
 molt_status TestClients::hand_over(molt_context* context, std::uint64_t id, const molt_target& to) {
   Connection* connection = own(context, id);
   if (connection == nullptr || (connection->closed && connection->events.empty())) return MOLT_REFUSED;
-  const host::ServiceId heir = router_.resolve(to);
+  const auto [status, heir] = router_.wake(to);
+  if (status != MOLT_OK) return status;
   if (!router_.exists(heir)) return MOLT_NO_SERVICE;
   host::Service& service = host::Service::from(context);
   service.emit([this, connection, id, heir, from = service.address()] {
@@ -247,6 +248,12 @@ molt_status TestClients::hand_over(molt_context* context, std::uint64_t id, cons
   });
   host::Service::from(context).hurry_commit();
   return MOLT_OK;
+}
+
+bool TestClients::keeps_busy(host::ServiceId service) {
+  return listeners_.contains(service) || std::ranges::any_of(connections_, [&](const auto& entry) {
+           return entry.second.owner == service && !entry.second.closed;
+         });
 }
 
 void TestClients::watch_owner(host::ServiceId owner) {

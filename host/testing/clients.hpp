@@ -51,6 +51,7 @@ class TestClients final : public host::Extension {
   [[nodiscard]] const void* table(std::uint32_t revision) const override;
   void deliver(host::Service& service, const host::Envelope& event) override;
   void service_ended(host::ServiceId service) override;
+  bool keeps_busy(host::ServiceId service) override;
 
  private:
   struct Listening {

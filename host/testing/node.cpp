@@ -18,7 +18,9 @@ Options with_standard_modules(Options options, const char* installed) {
 
 Node::Node(const Options& options, const char* standard_modules)
     : world_(std::make_unique<detail::TestWorld>(with_standard_modules(options, standard_modules))),
-      logger_(stand_in("logger")) {}
+      logger_(stand_in("logger")) {
+  world_->entities.start();
+}
 
 Node::~Node() = default;
 
@@ -36,7 +38,7 @@ StandIn Node::stand_in(std::string_view name) {
   return made;
 }
 
-Client Node::connect(Target owner) { return {*world_, world_->clients.open(world_->find(owner))}; }
+Client Node::connect(Target owner) { return {*world_, world_->clients.open(world_->wake(owner))}; }
 
 void Node::serve(std::string_view address, std::function<void(Client, std::string_view)> on_frame,
                  std::function<void(Client)> on_open) {
@@ -88,13 +90,25 @@ void Node::advance(Duration duration) { world_->advance(duration.raw()); }
 
 void Node::set_wall_clock(std::chrono::system_clock::time_point time) {
   world_->clock.set_wall(host::nanos(time.time_since_epoch()));
+  if (host::entity::Entities* entities = world_->entities.running()) entities->directory().parts.queue.wake();
 }
+
+void Node::restart() { world_->entities.restart(); }
+
+void Node::crash_at_commit(std::uint64_t count, Crash when) {
+  world_->entities.crash_at = count != 0 ? commits() + count : 0;
+  world_->entities.crash_is_after_write = when == Crash::after_write;
+}
+
+std::uint64_t Node::commits() const { return world_->entities.commits; }
 
 std::chrono::steady_clock::time_point Node::now() const {
   return std::chrono::steady_clock::time_point(std::chrono::nanoseconds(world_->clock.steady()));
 }
 
 std::string Node::state_encoded(Target service) {
+  run();
+  world_->wake(service);
   run();
   return world_->core.jobs.ask(world_->find(service), MOLT_FOREVER, host::save_state).value();
 }
@@ -103,6 +117,8 @@ void Node::upgrade(const std::filesystem::path& file, const std::vector<std::str
   std::filesystem::copy_file(file, world_->folder.path() / file.filename(),
                              std::filesystem::copy_options::overwrite_existing);
   const host::UpgradeRequest request{.modules = {file.stem()}, .drop = drop};
+  world_->entities.is_upgrading = true;
+  const std::shared_ptr<void> upgrading(nullptr, [this](void* /*none*/) { world_->entities.is_upgrading = false; });
   const host::UpgradeReport report = world_->upgrader.upgrade(request);
   if (!report.succeeded()) throw detail::make_error(MOLT_REFUSED, report.summary(request));
 }

@@ -64,6 +64,7 @@ TestWorld::TestWorld(const testing::Options& options)
       core(manual_options(options), clock, driver),
       loader(with_first(folder.path(), options.modules), folder.path() / "run/copies",
              std::make_unique<host::InlineExecutor>(), core.message_names, core.log),
+      entities(core, driver, loader, upgrader, options.entities),
       stand_in_code_(make_stand_in_code()) {
   clock.set_wall(host::nanos(std::chrono::sys_days(2030y / 1 / 1).time_since_epoch()));
   driver.set_timers(core.timers);
@@ -77,6 +78,12 @@ TestWorld::TestWorld(const testing::Options& options)
 void TestWorld::advance(host::Nanos duration) {
   host::Parker nobody;
   driver.wait(nobody, host::later(clock.steady(), duration));
+}
+
+host::ServiceId TestWorld::wake(Target service) {
+  if (const molt_status status = core.router.wake(*service.raw()).status; status != MOLT_OK)
+    throw core.router.refusal(status, *service.raw());
+  return find(service);
 }
 
 host::ServiceId TestWorld::find(Target service) {

@@ -5,10 +5,12 @@
 #include "base/files.hpp"
 #include "blobs/feature.hpp"
 #include "core/core.hpp"
+#include "groups/lone_node.hpp"
 #include "isolation/isolator.hpp"
 #include "loader/loader.hpp"
 #include "testing/clients.hpp"
 #include "testing/manual_driver.hpp"
+#include "testing/test_entities.hpp"
 #include "upgrade/upgrade.hpp"
 
 namespace molt::detail {
@@ -38,6 +40,8 @@ class TestWorld : public host::ModuleSource {
   void advance(host::Nanos duration);
   /// Throws if there is none.
   host::ServiceId find(Target service);
+  /// The same, but an entity is started.
+  host::ServiceId wake(Target service);
 
   /// Searched for modules before any other folder.
   const host::TemporaryFolder folder;
@@ -51,9 +55,11 @@ class TestWorld : public host::ModuleSource {
                           std::make_unique<host::InlineExecutor>()};
   host::Upgrader upgrader{loader, core.services, core.router, core.jobs, core.log};
   TestClients clients{core.extensions, core.router, driver};
+  TestEntities entities;
 
  private:
   std::unique_ptr<host::Feature> blobs_ = host::make_blobs(core.extensions, core.router);
+  host::LoneNode lone_node_{core.extensions, core.router, clock};
   std::shared_ptr<host::Generation> stand_in_code_;
 };
 

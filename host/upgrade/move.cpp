@@ -29,15 +29,24 @@ void release_replaced(Service& service, Instance& old, const ReplyIds& kept, con
     if (reply == MOLT_CURRENT || std::ranges::binary_search(surviving, reply)) continue;
     host_api.fail(&service, reply, detail::to_abi(error.code()), detail::to_abi(error.text()));
   }
+  if (service.durability() != nullptr && !kept.empty()) service.recovery()->flush();  // some may have been posts
 }
 
-/// An isolated instance has resumed only when the node has its images.
-Result<std::optional<Recovery::Images>> resume_new(Service& service) {
+/// An instance that commits has resumed only when the node has its images. A durable one writes `restored` first.
+Result<std::optional<Images>> resume_new(Service& service, std::string& restored) {
+  if (service.durability() != nullptr) {
+    Result<Image> image = service.save(service.instance(), service.generation()->state_version);
+    if (!image) return failure_of_new_build("", image.error());
+    restored = std::move(image).value().state;
+  }
   if (const Result<> resumed = service.run_hook(MOLT_RESUME); !resumed)
     return failure_of_new_build("the new resume() failed: ", resumed.error());
-  if (!service.instance().is_isolated()) return std::optional<Recovery::Images>();
-  Result<Recovery::Images> images = service.make_recovery().save();
+  if (!service.commits()) return std::optional<Images>();
+  Result<Images> images = service.make_recovery().save();
   if (!images) return failure_of_new_build("", images.error());
+  if (const std::optional<Error> misfit =
+          service.durability() != nullptr ? service.durability()->check(*images) : std::nullopt)
+    return failure_of_new_build("", *misfit);
   return std::optional(std::move(images).value());
 }
 
@@ -45,20 +54,22 @@ Result<std::optional<Recovery::Images>> resume_new(Service& service) {
 Result<> resume_and_commit(Service& service, Instance& other, Commit& commit, MovePermit& permit) {
   service.hold_effects(&commit.effects);
   service.swap_instance(other);
-  Result<std::optional<Recovery::Images>> images = resume_new(service);
+  std::string restored;
+  Result<std::optional<Images>> images = resume_new(service, restored);
   Result<> outcome;
   if (!images) {
     outcome = images.error();
   } else if (service.generation()->has_failed_trial()) {
     outcome = refusal(failed_trial);
-  } else if (!permit.redeem()) {
+  } else if ((service.durability() != nullptr && service.lifecycle().killed()) || !permit.redeem()) {
     outcome = refusal("it was called off");
   }
   if (!outcome) service.swap_instance(other);
   service.hold_effects(nullptr);
   if (!outcome) return outcome;
+  if (service.recovery() != nullptr)
+    service.recovery()->go_on_from(std::move(images).value(), restored, commit.effects);
   commit.confirm();
-  if (service.recovery() != nullptr) service.recovery()->go_on_from(std::move(images).value());
   return outcome;
 }
 

@@ -91,6 +91,9 @@ void Moves::carry_out(Move& move, Service& service) {
     move.stage = Stage::moving;
     extend_pause(move, never);
   }
+  // An entity that was waiting for its state has started on whichever build was current by then.
+  if (service.generation().shared() == target && service.instance().is_isolated() == target->is_isolated)
+    return static_cast<void>(advance(move, Stage::moving, Stage::moved));
   Permit permit(*this, move, service);
   const Result<> moved = service.generation()->number == move.from
                              ? move_service(service, target, *move.crossing, permit)

@@ -1,6 +1,7 @@
 // The steps of a release, which upgrades or rolls back one module or several:
 //
-//  1. Plan (rollout.cpp). Probe each build, find the services that are to move, and compare schemas (crossing.cpp).
+//  1. Plan (rollout.cpp). Probe each build, find the services that are to move, and compare schemas (crossing.cpp),
+//     those of stored entities included.
 //  2. Check what modules send against their handlers (schema/peers.cpp), and the builds against the node's file.
 //  3. Rehearse (rehearsal.cpp). A probe restores each service's state. Up to here nothing has been loaded into the
 //     node, and a loss or a failure refuses the whole release.
@@ -35,10 +36,11 @@ class Upgrader::Release {
   }
 
   UpgradeReport run() && {
-    if (plan() && check() && rehearse() && !request_.dry_run && load()) {
+    if (plan() && check() && rehearse() && !request_.dry_run && admit_stored() && load()) {
       begin_trial();
       move();
       report_trial();
+      finish_stored();
     }
     return std::move(report_);
   }
@@ -69,11 +71,39 @@ class Upgrader::Release {
     trial_ = length_of_trial();
     for (Rollout& rollout : rollouts_) {
       rollout.report.trial = rollout.can_begin_trial() ? trial_ : 0;
+      const std::vector<Change> stored_losses = plan_stored(rollout);
       refuse_for(rollout.plan(rollout.report.trial != 0));
+      for (const Change& loss : stored_losses) stored_losses_.emplace_back(&rollout, loss);
       if (trial_ != 0 && !rollout.edit().current())
         report_.warnings.push_back(rollout.report.module + " has no build to go back to, and so is not on trial");
     }
     return report_.refusal.empty();
+  }
+
+  std::vector<Change> plan_stored(Rollout& rollout) try {
+    auto part = upgrader_.stored_ != nullptr ? upgrader_.stored_->join(*rollout.target().file, request_) : nullptr;
+    return part ? stored_parts_.emplace_back(&rollout, std::move(part)).second->plan(rollout.report.trial != 0)
+                : std::vector<Change>();
+  } catch (const Error& error) {
+    refuse_for(std::string(error.text()));
+    return {};
+  }
+
+  bool admit_stored() try {
+    for (const auto& [rollout, part] : stored_parts_) {
+      const std::shared_ptr<Build> current = rollout->edit().current();
+      const bool is_tentative = rollout->report.trial != 0 || (request_.only != 0 && !request_.rollback);
+      part->admit(is_tentative && current ? Trials::way_back(current)->file.get() : nullptr);
+    }
+    return true;
+  } catch (const Error& error) {
+    return refuse_for(fmt::format("the store must know of the release first, but {}", error.text()));
+  }
+
+  void finish_stored() {
+    for (const auto& [rollout, part] : stored_parts_) {
+      if (std::string warning = part->finish(); !warning.empty()) report_.warnings.push_back(std::move(warning));
+    }
   }
 
   /// The modules of a release need each other, so if one is on trial, all are.
@@ -92,6 +122,7 @@ class Upgrader::Release {
     const bool messages_are_known =
         std::ranges::all_of(builds, [](const auto& build) { return build->schema().sends.has_value(); });
     for (Rollout& rollout : rollouts_) rollout.weigh_changes(messages_are_known);
+    for (const auto& [rollout, loss] : stored_losses_) rollout->note_loss(loss);
     check_peers();
     put_in_order();
     for (const Rollout& rollout : rollouts_) warn_of(rollout, builds);
@@ -289,6 +320,8 @@ class Upgrader::Release {
   UpgradeReport report_;
   std::deque<Rollout> rollouts_;
   std::vector<Turn> turns_;
+  std::vector<std::pair<Rollout*, std::unique_ptr<StoredStates::Part>>> stored_parts_;
+  std::vector<std::pair<Rollout*, Change>> stored_losses_;
 };
 
 UpgradeReport Upgrader::upgrade(const UpgradeRequest& request) {

@@ -4,6 +4,7 @@
 #include "core/log.hpp"
 #include "loader/loader.hpp"
 #include "upgrade/placement.hpp"
+#include "upgrade/stored_states.hpp"
 
 namespace molt::host {
 
@@ -25,6 +26,8 @@ class Upgrader {
 
   /// Blocks until it is done. Throws only if a build cannot be loaded, or `only` is not one of the module's services.
   UpgradeReport upgrade(const UpgradeRequest& request);
+  /// While no release is under way.
+  void set_stored_states(StoredStates* stored) noexcept { stored_ = stored; }
   Placer& placer() noexcept { return placer_; }
   /// Trials that are under way stay as they are from now on, unless they crash.
   void stop() { trials_.stop(); }
@@ -38,6 +41,8 @@ class Upgrader {
   Jobs& jobs_;
   Log& log_;
   const StartCheck check_start_;
+  /// Null in a node without entities.
+  StoredStates* stored_ = nullptr;
   /// Held from a release's last check until its builds are loaded, so that the next one's check sees them.
   std::mutex admitting_;
   Placer placer_{loader_, services_, router_, jobs_, log_};

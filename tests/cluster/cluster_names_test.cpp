@@ -150,7 +150,6 @@ BOOST_AUTO_TEST_CASE(what_is_missing_is_named) {
   BOOST_TEST(contains(a.error(R"(call e Do {"verb": "claim", "what": "boss"})"), "is it enabled"));
 
   TestNode alone;
-  BOOST_TEST(contains(alone.error("launch cluster_datacenter"), "no [cluster]"));
   BOOST_TEST(contains(alone.error("nodes"), "no [cluster]"));
 }
 

@@ -7,8 +7,12 @@ namespace molt::test {
 
 /// The test kit's node from inside, for tests that need its core. Link molt::testing.
 struct World : detail::TestWorld {
-  explicit World(std::uint64_t seed = 0)
-      : TestWorld({.modules = {build_dir() / "fixtures/common"}, .seed = seed, .isolate = isolated_modules()}) {
+  /// With `kinds`, the test calls `entities.start()`.
+  explicit World(std::uint64_t seed = 0, const std::vector<testing::Entity>& kinds = {})
+      : TestWorld({.modules = {build_dir() / "fixtures/common"},
+                   .seed = seed,
+                   .isolate = isolated_modules(),
+                   .entities = kinds}) {
     stand_in("logger");
   }
 

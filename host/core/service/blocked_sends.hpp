@@ -15,6 +15,8 @@ class BlockedSends {
     Caller sender;
     std::uint64_t type = 0;
     std::string payload;
+    /// If a NameResolver has it: the name, whose next service gets the message should this one end.
+    std::string name;
   };
 
   /// Returns true if nothing was waiting for this target, and so the caller must flush(). Sends that are no longer

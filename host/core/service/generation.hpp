@@ -30,6 +30,8 @@ struct Generation {
   std::unordered_map<std::uint64_t, std::string> message_names;
   std::unordered_set<std::uint64_t> const_messages;
   std::uint32_t state_version = 1;
+  /// It can add to a commit, which may then have to be undone.
+  bool posts = false;
   std::atomic<std::uint64_t> services{0};
   /// A service has started on it, or moved to it.
   std::atomic<bool> has_run{false};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace molt::host {
@@ -10,6 +11,13 @@ struct Image {
   /// The state_version that it is written in.
   std::uint32_t version = 1;
   std::string state;
+};
+
+/// What a commit keeps.
+struct Images {
+  Image own;
+  /// For a trial that may have to go back to another state version.
+  std::optional<Image> previous;
 };
 
 }  // namespace molt::host

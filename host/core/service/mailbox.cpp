@@ -83,6 +83,17 @@ void Mailbox::refuse_requests() {
   if (accepts_ == Accepts::all) accepts_ = Accepts::no_requests;
 }
 
+bool Mailbox::refuse_requests_if_unused() {
+  const std::lock_guard guard(lock_);
+  bool is_unused = accepts_ == Accepts::all;
+  for (MessageQueue* queue : {&batch_, &incoming_})
+    queue->each(
+        [&](const Envelope& message) { return is_unused &= !is_request(message.kind) && message.kind != Kind::event; });
+  if (!is_unused) return false;
+  accepts_ = Accepts::no_requests;
+  return true;
+}
+
 MessageQueue Mailbox::shut(std::vector<Caller>& callers) {
   accepts_ = Accepts::nothing;
   const std::lock_guard guard(batch_lock_);

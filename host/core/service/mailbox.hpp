@@ -99,6 +99,8 @@ class Mailbox {
   [[nodiscard]] const Policy& policy() const noexcept { return *policy_; }
   /// Requests are refused from now on.
   void refuse_requests();
+  /// The same, unless a request or an event is waiting. Returns whether it did.
+  bool refuse_requests_if_unused();
   /// Ends the mailbox's life with this owner, and gives back all that was left in it.
   void close(MessageQueue& unread, std::vector<Job>& jobs);
 

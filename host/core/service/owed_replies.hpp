@@ -23,6 +23,8 @@ struct OwedReply {
 /// lets a kill list the callers while the service is stuck in a handler.
 class OwedReplies {
  public:
+  explicit OwedReplies(std::uint64_t first_serial = 0) noexcept : kept_(first_serial) {}
+
   /// Returns the id by which the module answers, or 0 at the limit.
   std::uint64_t keep(const OwedReply& reply);
   /// Each reply can be taken once. Its `to` is `nothing` if none is owed.
@@ -41,6 +43,7 @@ class OwedReplies {
   void add_callers(std::vector<Caller>& callers) const;
   [[nodiscard]] bool has_kept() const noexcept { return kept_.size() != 0; }
   [[nodiscard]] std::vector<std::uint64_t> ids() const;
+  [[nodiscard]] std::uint64_t next_serial() const noexcept { return kept_.next_serial(); }
 
   /// While it is set, this collects the ids that an inert instance tries to fail.
   std::vector<std::uint64_t>* dropped = nullptr;

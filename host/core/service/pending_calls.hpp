@@ -19,7 +19,8 @@ class PendingCalls {
     stop_deadline,
     hold_deadline,
     cycle_check,
-    restart
+    restart,
+    durability
   };
 
   struct Wait {

@@ -14,8 +14,8 @@ namespace molt::host {
 /// service's own turn: so a cancelled timer never runs, and a periodic one is never queued twice.
 class Timers {
  public:
-  Timers(ServiceId owner, Alarms& alarms, const Clock& clock) noexcept
-      : owner_(owner), alarms_(alarms), clock_(clock) {}
+  Timers(ServiceId owner, Alarms& alarms, const Clock& clock, std::uint64_t first_serial = 0) noexcept
+      : owner_(owner), alarms_(alarms), clock_(clock), slots_(first_serial) {}
   Timers(const Timers&) = delete;
   Timers& operator=(const Timers&) = delete;
   ~Timers() { clear(); }
@@ -46,6 +46,8 @@ class Timers {
       if (is_unwanted(timer.type)) cancel(timer.id);
     });
   }
+
+  [[nodiscard]] std::uint64_t next_serial() const noexcept { return slots_.next_serial(); }
 
   /// Any thread.
   [[nodiscard]] std::uint32_t size() const noexcept { return size_.get(); }

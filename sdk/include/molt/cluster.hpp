@@ -26,7 +26,7 @@ class Cluster {
   using Here = std::source_location;
 
  public:
-  /// Throws if the node has no [cluster].
+  /// A node without [cluster] is a cluster of one.
   explicit Cluster(Service& service) : runtime_(detail::runtime_of(service)), table_(find_table(runtime_)) {}
 
   /// Tries to take a name that one service of the cluster can have. Awaiting this gives the holder, who may be
@@ -55,9 +55,7 @@ class Cluster {
   /// Those who have claimed or joined the name, as far as this node has heard.
   [[nodiscard]] std::vector<Address> members(std::string_view name) const {
     std::string encoded;
-    const molt_sink sink{&encoded, [](void* target, molt_bytes bytes) {
-                           static_cast<std::string*>(target)->append(detail::view(bytes));
-                         }};
+    const molt_sink sink = detail::sink_to(encoded);
     table_.members(runtime_.context(), detail::to_abi(name), &sink);
     return detail::decode<std::vector<Address>>(encoded);
   }

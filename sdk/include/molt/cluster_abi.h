@@ -1,5 +1,5 @@
-/* The "cluster" extension: what answers to `NAME@*`, and values that all nodes share. A node without [cluster] has no
- * such extension. abi.h explains the thread marks, the lifetimes, waits and inert services.
+/* The "cluster" extension: what answers to `NAME@*`, and values that all nodes share. A node without [cluster] is a
+ * cluster of one. abi.h explains the thread marks, the lifetimes, waits and inert services.
  *
  * The maps called Claim and NameLost below have the fields of the structs of the same names in cluster.hpp. */
 #ifndef MOLT_CLUSTER_ABI_H

@@ -18,9 +18,7 @@ class NetService : public Service {
   /// Throws, with the cause, if it cannot. Clients arrive as NetOpened, NetFrame and NetClosed; UDP as NetDatagram.
   Listener listen(std::string_view address, const NetOptions& options = {}) {
     std::string outcome;
-    const molt_sink sink{&outcome, [](void* target, molt_bytes bytes) {
-                           static_cast<std::string*>(target)->append(detail::view(bytes));
-                         }};
+    const molt_sink sink = detail::sink_to(outcome);
     const molt_status status =
         net().listen(own(), detail::to_abi(address), detail::to_abi(detail::encode(options)), &sink);
     if (status != MOLT_OK) throw detail::make_error(status, outcome);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <molt/entity_abi.h>
+
 #include <molt/detail/failure.hpp>
 #include <molt/detail/offload.hpp>
 #include <molt/detail/sent.hpp>
@@ -25,7 +27,16 @@ class Duration {
   std::int64_t nanoseconds_;
 };
 
+/// The name of an entity, for wherever a name goes.
+inline std::string entity(std::string_view kind, std::string_view key) {
+  return std::string(kind).append("/").append(key);
+}
+
 namespace detail {
+
+inline molt_sink sink_to(std::string& text) noexcept {
+  return {&text, [](void* target, molt_bytes bytes) { static_cast<std::string*>(target)->append(view(bytes)); }};
+}
 
 /// The way in for the module's descriptor and for extensions.
 inline Runtime& runtime_of(Service& service) noexcept;
@@ -176,6 +187,35 @@ class Service {
   /// The timer's message is not handled again, even if it is already queued. False if it had ended.
   bool cancel(TimerId timer) { return detail::host().cancel_timer(context(), static_cast<std::uint64_t>(timer)) != 0; }
 
+  // Entities
+
+  /// What follows the first '/' of this entity's name. Empty in a service that is no entity.
+  [[nodiscard]] std::string key() const {
+    std::string own;
+    const molt_sink sink = detail::sink_to(own);
+    if (const molt_entity* table = entity_table()) table->key(context(), &sink);
+    return own;
+  }
+
+  /// Stores a message with this entity's state, for another entity or itself to handle once. It throws if the post is
+  /// refused; should that end the handler, all that it has done since it last resumed is undone.
+  template <class M>
+  PostId post(std::string_view entity, const M& message) {
+    return post_at(entity, message, 0);
+  }
+  /// The same, but it arrives when the wall clock shows `time`.
+  template <class M>
+  PostId post(std::string_view entity, const M& message, std::chrono::system_clock::time_point time) {
+    return post_at(entity, message, std::max<std::int64_t>(1, detail::to_nanoseconds(time.time_since_epoch())));
+  }
+  /// Takes back a post that has not been handled yet, as a part of this entity's commit.
+  template <std::same_as<PostId> Id>
+  void cancel(Id id) {
+    change_posts<Id>([&](const molt_entity& table, const molt_sink* out) {
+      return table.cancel(context(), id.due, id.number, out);
+    });
+  }
+
   // Coroutines
 
   Pending<> sleep(Duration duration, Here where = Here::current()) {
@@ -265,6 +305,33 @@ class Service {
               return detail::host().launch(own, detail::to_abi(module), detail::to_abi(name), detail::to_abi(config),
                                            unique ? 1 : 0, tag);
             }};
+  }
+
+  [[nodiscard]] const molt_entity* entity_table() const {
+    return static_cast<const molt_entity*>(
+        detail::host().extension(context(), detail::to_abi(MOLT_ENTITY_NAME), MOLT_ENTITY_REVISION));
+  }
+
+  /// Returns what `change` has written.
+  template <class Instantiator, class Change>
+  std::string change_posts(Change change) {
+    static_cast<void>(&detail::notes_posts<Instantiator>);
+    const molt_entity* table = entity_table();
+    if (table == nullptr) throw detail::make_error(MOLT_REFUSED, "only an entity can post");
+    std::string written;
+    const molt_sink sink = detail::sink_to(written);
+    if (const molt_status status = change(*table, &sink); status != MOLT_OK) throw detail::make_error(status, written);
+    return written;
+  }
+
+  template <class M>
+  PostId post_at(std::string_view entity, const M& message, std::int64_t due) {
+    detail::Writer payload;
+    detail::write(payload, message);
+    const std::string number = change_posts<M>([&](const molt_entity& table, const molt_sink* out) {
+      return table.post(context(), detail::to_abi(entity), detail::type_to_send<M, false>(), payload.abi(), due, out);
+    });
+    return {due, detail::decode<std::uint64_t>(number)};
   }
 
   template <class M>

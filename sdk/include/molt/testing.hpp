@@ -25,6 +25,20 @@ struct StandInState {
 
 namespace molt::testing {
 
+/// As an [[entity]] of a node's file.
+struct Entity {
+  std::string module;
+  /// Empty for the module's.
+  std::string name;
+  Duration idle = std::chrono::minutes(5);
+  /// None for "always".
+  Duration save = std::chrono::seconds(0);
+  Value config;
+};
+
+/// Whether the store has taken a commit by the time that the node crashes.
+enum class Crash : std::uint8_t { before_write, after_write };
+
 struct Options {
   /// Folders of modules, searched in order. That of the standard modules comes last by itself.
   std::vector<std::filesystem::path> modules;
@@ -34,6 +48,8 @@ struct Options {
   std::map<std::string, Value> settings;
   /// The modules that run in processes of their own, as with `isolate = true`.
   std::vector<std::string> isolate;
+  /// With any of these, the node has a service named "store" that keeps its values in memory.
+  std::vector<Entity> entities;
 };
 
 /// Takes the place of a service. It records what it is sent, and answers calls as it has been told to.
@@ -150,6 +166,14 @@ class Node {
 
   /// Moves the running services of a module to the build in this file, as `molt ctl upgrade` does.
   void upgrade(const std::filesystem::path& file, const std::vector<std::string>& drop = {});
+
+  /// Crashes the node, and starts it again. Its store, its builds, its clock and its stand-ins stay. Every other
+  /// service is gone, and calls to them fail with `service_exited`.
+  void restart();
+  /// Has that happen at a commit that is yet to come: with 1, at the next. 0 calls it off.
+  void crash_at_commit(std::uint64_t count, Crash when);
+  /// How many commits the store has been sent. Several entities may share one.
+  [[nodiscard]] std::uint64_t commits() const;
 
   /// All that has been logged, failed handlers included.
   [[nodiscard]] std::vector<LogRecord> log() const { return logger_.received<LogRecord>(); }

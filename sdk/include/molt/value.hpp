@@ -16,6 +16,15 @@ struct Bytes : std::string {
 /// One of a service's timers. It means nothing to another service. The default one is no timer.
 enum class TimerId : std::uint64_t {};
 
+/// One of an entity's posts. Unlike a TimerId, it outlives the instance. The default one is no post.
+struct PostId {
+  std::int64_t due = 0;
+  std::uint64_t number = 0;
+
+  friend auto operator<=>(const PostId&, const PostId&) = default;
+};
+MOLT_STRUCT(PostId, due, number)
+
 /// Any value that a field can hold, kept in its encoding. The default one is null.
 class Value {
  public:

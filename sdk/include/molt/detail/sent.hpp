@@ -45,7 +45,14 @@ template <class M, bool ReadsReply>
   return type_of<M>();
 }
 
+[[gnu::visibility("hidden")]] inline constinit bool uses_posts = false;
+
+/// A place that makes or cancels a post instantiates this.
+template <class Instantiator>
+[[gnu::visibility("hidden")]] inline const bool notes_posts = (uses_posts = true);
+
 inline void describe_sent(Schema& schema) {
+  if (uses_posts) schema.add(R"(,"posts":true)");
   schema.add(R"(,"sends":[)");
   for (const Sent* each = Sent::first; each != nullptr; each = each->next) {
     schema.separate();

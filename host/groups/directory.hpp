@@ -1,12 +1,12 @@
 #pragma once
 
 #include <map>
+#include <molt/address.hpp>
 #include <set>
 
-#include "cluster/wire.hpp"
 #include "core/names.hpp"
 
-namespace molt::host::cluster {
+namespace molt::host {
 
 /// The lowest and the highest of some holders' revisions.
 struct Revisions {
@@ -21,6 +21,9 @@ struct Revisions {
 /// Who answers to each `name@*`, as far as this node has heard. Not thread-safe.
 class Directory {
  public:
+  /// Its owner adds no more than this.
+  static constexpr std::size_t most_entries = std::size_t{1} << 22U;
+
   /// `revision` is 0 for a member of a group, and for the holder of a name is higher than any earlier holder's.
   void add(std::string_view name, Address service, std::uint64_t revision) {
     remove(name, service);
@@ -100,4 +103,4 @@ class Directory {
   Revisions ever_listed_;
 };
 
-}  // namespace molt::host::cluster
+}  // namespace molt::host

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/service/generation.hpp"
+#include "core/service/message.hpp"
+
+namespace molt::host {
+
+/// Names that no service has registered: a request to one starts its service, or picks one of several. Thread-safe.
+class NameResolver {
+ public:
+  /// Who is to get a request, or why nobody can.
+  struct Reached {
+    molt_status status = MOLT_OK;
+    ServiceId service = 0;
+  };
+
+  virtual ~NameResolver() = default;
+
+  [[nodiscard]] virtual bool covers(std::string_view name) const noexcept = 0;
+  /// Who would get a request now, or 0. It changes nothing.
+  [[nodiscard]] virtual ServiceId find(std::string_view name) const = 0;
+  /// For a request. `gone` has just refused it for being on its way out, or is 0.
+  virtual Reached reach(std::string_view name, ServiceId gone) = 0;
+  /// The same, for one who will go on by address: the service does not end for being idle just then.
+  virtual Reached wake(std::string_view name) { return reach(name, 0); }
+  /// What reach() would say if find() has nobody.
+  [[nodiscard]] virtual molt_status check(std::string_view /*name*/) const { return MOLT_NO_SERVICE; }
+  /// The cause of a refusal, or nothing if the usual words fit.
+  [[nodiscard]] virtual std::string explain(molt_status /*status*/, std::string_view /*name*/) const { return {}; }
+  /// The code that reach() would start, or null.
+  [[nodiscard]] virtual std::shared_ptr<Generation> generation_for(std::string_view /*name*/) const { return nullptr; }
+};
+
+}  // namespace molt::host

@@ -1,0 +1,1 @@
+molt_host_part(entity)

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "entity/store_client.hpp"
+#include "upgrade/stored_states.hpp"
+
+namespace molt::host::entity {
+
+/// Holds builds against what the store has. Thread-safe.
+class ReleaseCheck final : public StoredStates {
+ public:
+  ReleaseCheck(Directory& directory, StoreClient& store) noexcept : directory_(directory), store_(store) {}
+
+  std::unique_ptr<Part> join(const BuildFile& target, const UpgradeRequest& request) override;
+  /// For a start or a reload: why a build cannot run its module's entities, or nothing.
+  [[nodiscard]] std::string why_unfit(const BuildFile& build) const;
+  /// As WorkerSetup::settle.
+  bool settle();
+
+  /// Until then, the Catalog does not know what is stored.
+  std::atomic<bool> is_open{false};
+
+ private:
+  class ModulePart;
+
+  /// True if a build is on trial.
+  bool settle_now() const;
+
+  Directory& directory_;
+  StoreClient& store_;
+  /// Something may have changed since settle() last looked.
+  std::atomic<bool> is_unsettled_{true};
+};
+
+}  // namespace molt::host::entity
