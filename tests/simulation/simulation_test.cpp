@@ -1,12 +1,11 @@
 // Real modules on the real core, on the test kit's clock, with every choice drawn from a seed. The pawns keep each
 // other busy while the simulation launches, kills, breaks, upgrades and rolls them back, and a Ledger checks what they
 // report.
-//
-// MOLT_SIMULATION_SEEDS and MOLT_SIMULATION_FIRST choose the seeds: see `./dev simulate`.
 #include <list>
 
 #include "ledger.hpp"
 #include "loader/edit.hpp"
+#include "seeds.hpp"
 #include "support/world.hpp"
 
 BOOST_AUTO_TEST_SUITE(simulation_test)
@@ -192,24 +191,11 @@ class Simulation {
   std::set<std::uint64_t> keeps_;
 };
 
-std::uint64_t from_environment(const char* name, std::uint64_t otherwise) {
-  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets variables
-  return text != nullptr ? std::stoull(text) : otherwise;
-}
-
 }  // namespace
 
 BOOST_AUTO_TEST_CASE(every_promise_holds_through_kills_upgrades_and_failing_hooks) {
-  const std::uint64_t first = from_environment("MOLT_SIMULATION_FIRST", 1);
-  const std::uint64_t seeds = from_environment("MOLT_SIMULATION_SEEDS", sanitized ? 10 : 50);
   Coverage reached;
-  for (std::uint64_t seed = first; seed < first + seeds; ++seed) {
-    BOOST_TEST_CHECKPOINT("seed " << seed);  // for a crash
-    const std::string broken = Simulation(seed, reached).run();
-    BOOST_REQUIRE_MESSAGE(
-        broken.empty(),
-        fmt::format("seed {0} breaks the promise that {1}; to repeat it: ./dev simulate 1 {0}", seed, broken));
-  }
+  const std::uint64_t seeds = try_seeds([&](std::uint64_t seed) { return Simulation(seed, reached).run(); });
   BOOST_TEST_MESSAGE(fmt::format("{} seeds: {} calls, {} moves, {} failed, {} late, {} refusals, {} dropped replies",
                                  seeds, reached.calls, reached.moves, reached.failed_moves, reached.late_moves,
                                  reached.refusals, reached.dropped_replies));

@@ -1,0 +1,5 @@
+foreach(build first grown migrating forgetful)
+  molt_own_module(vault_${build} FOLDER vault_${build} AS vault SOURCES vault.cpp DEFINES IS_${build})
+endforeach()
+molt_test_program(entities_tests molt::testing)
+molt_test_isolated(entities_tests vault saving_test posts_test)
