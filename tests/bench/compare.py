@@ -24,7 +24,8 @@ PEERS = HERE / "peers"
 BUILD = HERE.parent.parent / "build"
 SHARED = ["pingpong", "pairs", "ring", "fanin", "call", "spawn", "timers", "sleep", "idle", "echo"]
 OWN = ["realistic", "large", "bystander", "blocked", "jobs", "upgrade", "rounds", "connections",
-       "isolated", "isolated_latency", "isolated_commit", "isolated_crash", "isolated_idle"]
+       "isolated", "isolated_latency", "isolated_commit", "isolated_crash", "isolated_idle",
+       "entities", "entities_stored"]
 
 Command = list[str]
 Figures = dict[tuple[str, str], float]

@@ -1,4 +1,6 @@
 // molt-bench: a node on default settings, in this process, running the modules of this folder.
+#include <sys/wait.h>
+
 #include <charconv>
 #include <fstream>
 
@@ -19,7 +21,9 @@ constexpr const char* usage =
     "  as the peers have them: pingpong pairs ring fanin call spawn timers sleep idle\n"
     "  molt's own:             realistic large bystander blocked jobs rounds upgrade\n"
     "                          isolated isolated_latency isolated_commit isolated_crash isolated_idle\n"
-    "  --size is the number of services for spawn, upgrade and isolated_crash, and of timers for timers\n";
+    "                          entities entities_stored\n"
+    "  --size is the number of services for spawn, upgrade and isolated_crash, of timers for timers, of changes for\n"
+    "  entities, and of entities and of posts for entities_stored\n";
 
 template <class M>
 auto call(Node& node, std::string_view service, const M& message) {
@@ -56,15 +60,81 @@ void time_upgrade(Node& node, const fs::path& module, double services) {
   report("molt", "upgrade_pause_p99", static_cast<double>(pauses[pauses.size() * 99 / 100]) / 1e3, "us");
 }
 
+molt::host::NodeFile entity_node(const fs::path& folder, std::uint64_t workers, const char* idle) {
+  molt::host::write_file(folder / "node.toml", fmt::format(R"([node]
+workers = {}
+[log]
+file = '/dev/null'
+[[service]]
+module = 'store'
+name = 'store'
+config.path = '{}'
+[[service]]
+module = 'teller'
+name = 'driver'
+[[entity]]
+module = 'purse'
+idle = '{}'
+)",
+                                                           workers, (folder / "store.db").string(), idle));
+  return molt::host::NodeFile(folder / "node.toml");
+}
+
+/// In a process of its own, so that each step's memory is its own too.
+void in_child(const std::function<void()>& step) {
+  const pid_t child = fork();
+  if (child == 0) {
+    step();
+    std::fflush(stdout);
+    std::_Exit(0);
+  }
+  int status = 1;
+  check(waitpid(child, &status, 0) == child && status == 0, "a step's process");
+}
+
+/// Start-up, and the memory with 10,000 entities live: when those are all that is stored, and with many more.
+void measure_stored(std::uint64_t size, std::uint64_t workers, const fs::path& folder) {
+  const std::uint64_t live = std::min<std::uint64_t>(10'000, size / 2);
+  const auto store = [&](const Run& what) {
+    in_child([&] {
+      Node node{entity_node(folder, workers, "100ms")};
+      node.start();
+      call(node, "driver", what);
+      check(node.shut_down().failure().empty(), "the shutdown");
+    });
+  };
+  const auto measure = [&](const std::string& name) {
+    in_child([&] {
+      const double start = now_s();
+      Node node{entity_node(folder, workers, "never")};
+      node.start();
+      call(node, "driver", Run{"read_entities", 1});
+      report("molt", (name + "_start").c_str(), (now_s() - start) * 1e3, "ms");
+      call(node, "driver", Run{"read_entities", live});
+      report("molt", (name + "_rss").c_str(), rss_bytes() / (1U << 20U), "MiB");
+    });
+  };
+  store({"store_entities", live});
+  measure("few_stored");
+  fs::remove(folder / "store.db");
+  store({"store_entities", size});
+  measure("many_stored");
+  store({"store_posts", size});
+  measure("many_posts");
+}
+
 void run(const Run& wanted, std::uint64_t workers, const fs::path& folder) {
   const fs::path modules = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "fixtures/bench";
   fs::copy(modules, folder / "modules");
+  if (wanted.workload == "entities_stored")
+    return measure_stored(wanted.size != 0 ? wanted.size : 1'000'000, workers, folder);
   const char* module = wanted.workload.starts_with("isolated") ? "[[module]]\nname = 'guarded'\nisolate = true\n" : "";
   molt::host::write_file(
       folder / "node.toml",
       fmt::format("[node]\nworkers = {}\n[log]\nfile = '/dev/null'\n{}[[service]]\nmodule = '{}'\nname = 'driver'\n",
                   workers, module, wanted.workload.starts_with("isolated_") ? "guard" : "driver"));
-  Node node{molt::host::NodeFile(folder / "node.toml")};
+  Node node{wanted.workload == "entities" ? entity_node(folder, workers, "5min")
+                                          : molt::host::NodeFile(folder / "node.toml")};
   const molt::host::MemoryTrimmer trimmer(node.core().services);  // as `molt run` has
   node.start();
   node.loader().ensure_loaded("actor");
