@@ -182,9 +182,6 @@ void NodeFile::check() const {
 void NodeFile::read_entities() {
   const NodeSettings& node = settings_.node;
   entities_ = {{}, node.entity_store, node.max_entities, node.max_posts};
-  const auto is_listed = [&](std::string_view name) {
-    return std::ranges::find(settings_.service, name, &ServiceSettings::name) != settings_.service.end();
-  };
   for (const EntitySettings& entity : settings_.entity) {
     const auto reject = [&](const char* key, std::string_view rule) {
       document_->reject({"entity", std::to_string(entities_.kinds.size()), key}, rule);
@@ -209,12 +206,13 @@ void NodeFile::read_entities() {
     entities_.kinds.push_back(std::move(kind));
   }
   if (entities_.kinds.empty()) return;
-  if (node.entity_store != standard_store && !is_listed(node.entity_store))
+  const auto store = std::ranges::find(settings_.service, node.entity_store, &ServiceSettings::name);
+  const bool is_listed = store != settings_.service.end();
+  if (node.entity_store != standard_store && !is_listed)
     document_->reject({"node", "entity_store"}, fmt::format("no [[service]] is named '{:.128}'", node.entity_store));
   // A page of a scan must fit in a reply, and the largest Batch in the store's mailbox.
   if (node.max_message < 2U << 20U) document_->reject({"node", "max_message"}, "entities need at least 2MiB");
-  const auto store = std::ranges::find(settings_.service, node.entity_store, &ServiceSettings::name);
-  if (policy_of(node, store != settings_.service.end() ? *store : ServiceSettings()).mailbox_bytes < node.max_message)
+  if (policy_of(node, is_listed ? *store : ServiceSettings()).mailbox_bytes < node.max_message)
     document_->reject({"entity", "0"}, "the entities' store needs a mailbox_bytes of at least max_message");
 }
 

@@ -104,6 +104,7 @@ Entities::Migration Entities::migrate(const EntityKind& kind, const std::functio
 
   Migration migration;
   const std::uint64_t before = count_outdated();
+  std::uint64_t visited = 0;
   store_.wake_stored(kind, outdated, [&](const StoreClient::Entities& woken) {
     std::vector<ServiceId> ids;
     for (const std::shared_ptr<Entity>& entity : woken) {
@@ -114,8 +115,8 @@ Entities::Migration Entities::migrate(const EntityKind& kind, const std::functio
     }
     jobs_.ask_all(ids, timeout, [](Service& service) { return Entity::of(service)->migrate(), true; });
     store_.flush(timeout);
-    migration.migrated += woken.size();
-    if (progress) progress(migration.migrated);
+    visited += woken.size();
+    if (progress) progress(visited);
   });
   migration.left = count_outdated();
   migration.migrated = before - std::min(before, migration.left);

@@ -15,7 +15,12 @@ class ReleaseCheck::ModulePart final : public Part {
  public:
   ModulePart(ReleaseCheck& check, std::vector<EntityKind*> kinds, const BuildFile& target,
              const UpgradeRequest& request)
-      : check_(check), parts_(check.directory_.parts), kinds_(std::move(kinds)), target_(target), request_(request) {
+      : check_(check),
+        parts_(check.directory_.parts),
+        kinds_(std::move(kinds)),
+        target_(target),
+        request_(request),
+        policy_{request.rollback, request.drop} {
     for (EntityKind* kind : kinds_) ++kind->releases;
   }
   ModulePart(const ModulePart&) = delete;
@@ -44,9 +49,7 @@ class ReleaseCheck::ModulePart final : public Part {
     const std::shared_ptr<Build> current = parts_.loader.find_current(target_.name);
     // What a rollback has not been refused for is unused. So a crash before its moves are stored leaves all readable.
     const bool accepts_all = request_.rollback && request_.only == 0;
-    const auto is_accepted = [&, is_dropped = accepts()](std::string_view field) {
-      return accepts_all || is_dropped(field);
-    };
+    const auto is_accepted = [&](std::string_view field) { return accepts_all || policy_.accepts(field); };
     for (const EntityKind* kind : kinds_) {
       // Its instances may yet store a field that is being dropped.
       if (current && (accepts_all || !request_.drop.empty())) parts_.catalog.add(kind->name, current->schema());
@@ -74,12 +77,6 @@ class ReleaseCheck::ModulePart final : public Part {
   }
 
  private:
-  [[nodiscard]] Catalog::Accepts accepts() const {
-    return [policy = LossPolicy{request_.rollback, request_.drop}](std::string_view field) {
-      return policy.accepts(field);
-    };
-  }
-
   /// Only a trial stores the earlier version too, which the key's next instance would need.
   void check_canary() const {
     const std::optional<Snapshot> canary = parts_.router.find({parts_.router.address_of(request_.only), {}});
@@ -89,7 +86,8 @@ class ReleaseCheck::ModulePart final : public Part {
   }
 
   std::vector<Change> plan_kind(const EntityKind& kind) {
-    Catalog::Verdict verdict = parts_.catalog.judge(kind.name, target_.schema, accepts());
+    Catalog::Verdict verdict =
+        parts_.catalog.judge(kind.name, target_.schema, std::bind_front(&LossPolicy::accepts, &policy_));
     if (request_.rollback && verdict.records <= most_woken_for_rollback) {
       bool have_all_started = true;
       check_.store_.wake_stored(kind, verdict.schemas, [&](const StoreClient::Entities& woken) {
@@ -97,8 +95,7 @@ class ReleaseCheck::ModulePart final : public Part {
       });
       // What one that does not start has in use cannot be told.
       if (have_all_started)
-        std::erase_if(verdict.losses,
-                      [is_accepted = accepts()](const Change& loss) { return !is_accepted(loss.field); });
+        std::erase_if(verdict.losses, [&](const Change& loss) { return !policy_.accepts(loss.field); });
     } else if (!verdict.obstacle.empty()) {
       throw detail::make_error(
           MOLT_REFUSED,
@@ -121,6 +118,7 @@ class ReleaseCheck::ModulePart final : public Part {
   std::vector<EntityKind*> kinds_;
   const BuildFile& target_;
   const UpgradeRequest& request_;
+  const LossPolicy policy_;
 };
 
 std::unique_ptr<StoredStates::Part> ReleaseCheck::join(const BuildFile& target, const UpgradeRequest& request) {

@@ -67,9 +67,11 @@ Result<> resume_and_commit(Service& service, Instance& other, Commit& commit, Mo
   if (!outcome) service.swap_instance(other);
   service.hold_effects(nullptr);
   if (!outcome) return outcome;
-  if (service.recovery() != nullptr)
-    service.recovery()->go_on_from(std::move(images).value(), restored, commit.effects);
-  commit.confirm();
+  if (Recovery* recovery = service.recovery()) {
+    recovery->go_on_from(std::move(images).value(), restored, commit.effects);
+  } else {
+    commit.confirm();
+  }
   return outcome;
 }
 
