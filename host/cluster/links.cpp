@@ -112,7 +112,8 @@ void Links::lose(NodeId node, std::string_view why) {
   Peer& peer = entry.mapped();
   if (!peer.name.empty()) {
     names_.erase(peer.name);
-    if (why != said_goodbye) lost_names_.push_back(peer.name);
+    // One that never greeted may have stopped in order, before it knew of this node.
+    if (peer.greeted && why != said_goodbye) lost_names_.push_back(peer.name);
     if (lost_names_.size() > most_lost_names) lost_names_.pop_front();
     if (!why.empty()) log_(why == said_goodbye ? Level::info : Level::warn, "lost node {}: {}", peer.name, why);
   }
@@ -122,7 +123,6 @@ void Links::lose(NodeId node, std::string_view why) {
 void Links::set_name(Peer& peer, std::string_view name) {
   if (!peer.name.empty() || name == node_.node_name) return;
   if (const NodeId earlier = named(name)) lose(earlier, "another run has taken its name");
-  std::erase(lost_names_, name);
   names_.emplace(peer.name = name, peer.node);
   log_(Level::info, "linked to node {}", name);
 }
@@ -198,6 +198,7 @@ void Links::deliver(Peer& peer, std::string_view frames) {
     if (frame->kind == FrameKind::bye) return lose(peer.node, said_goodbye);
     if (frame->kind == FrameKind::name && is_module_name(frame->name)) {
       set_name(peer, frame->name);
+      std::erase(lost_names_, peer.name);
       peer.greeted = true;
       greeted_.notify_all();
     } else if (!listener_.deliver(peer.node, *frame)) {

@@ -6,7 +6,8 @@
 //   - an end that finds a gap, hears nothing for node_timeout, or has a packet bounce, forgets the link. The next one
 //     has a new number, by which the far end learns to forget its side too;
 //   - a packet that names an old number is dropped, so nothing that was stuck in a frozen server comes back to life;
-//   - a node that was frozen itself finds its lease over, and drops what was waiting in its socket.
+//   - a node that was frozen itself finds its lease over, and drops what was waiting in its socket;
+//   - a goodbye is the last packet. The far end forgets the link at it, and would take any other for a new one.
 // At most a window of bytes is unacknowledged, so a slow node fills its own outboxes and not the server.
 //
 // One mutex guards all of this, and the Listener's state too. One thread at a time writes, without the mutex, which
@@ -65,14 +66,14 @@ class Links {
   void close();
   /// Waits until each member has said who answers to which name there.
   void settle(Nanos timeout);
-  /// Says goodbye on each link, and waits a moment for that to be written.
+  /// Says goodbye on each link, and waits a moment for that to be written. Nothing can be queued afterwards.
   void drain();
   /// Makes sure of a link to this member.
   void meet(NodeId node, std::string_view name);
   void receive(const Connection::Message& message);
   /// Pings each link, and loses the silent ones.
   void tick();
-  /// By name. 0 stands for one that was lost without a goodbye.
+  /// By name. 0 stands for one that has greeted this node, and was lost without a goodbye.
   [[nodiscard]] std::map<std::string, NodeId> members();
 
   /// Until when the other nodes cannot have given this one up.
@@ -157,6 +158,7 @@ class Links {
   std::uint64_t last_link_ = 0;
   std::uint64_t unacked_ = 0;
   bool writing_ = false;
+  bool leaving_ = false;
   bool stopping_ = false;
   std::jthread writer_;
 };

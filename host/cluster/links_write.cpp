@@ -17,7 +17,7 @@ molt_status Links::check(NodeId node, FrameKind kind, std::size_t size) const {
 }
 
 molt_status Links::check(const Peer& peer, FrameKind kind, std::size_t size) const {
-  if (peer.overflowed) return MOLT_UNREACHABLE;
+  if (peer.overflowed || leaving_) return MOLT_UNREACHABLE;
   if (sizeof(PacketHeader) + size > max_payload_) return MOLT_TOO_LARGE;
   return kind <= FrameKind::send_when_ready && peer.queued >= settings_.buffer_bytes ? MOLT_MAILBOX_FULL : MOLT_OK;
 }
@@ -51,6 +51,7 @@ void Links::make_ready(Peer& peer) {
 }
 
 void Links::ping(Peer& peer) {
+  if (leaving_ && peer.outbox.empty()) return;  // the goodbye has gone
   peer.owes_ping = true;
   make_ready(peer);
 }
@@ -112,6 +113,7 @@ void Links::run_writer() {
 void Links::drain() {
   std::unique_lock lock(mutex_);
   queue_to_all({.kind = FrameKind::bye});
+  leaving_ = true;
   wake_writer_.notify_one();
   written_.wait_for(lock, std::chrono::seconds(1), [&] {
     return !writing_ && std::ranges::all_of(peers_, [](const auto& peer) { return peer.second.outbox.empty(); });
