@@ -235,18 +235,22 @@ molt_status TestClients::set_paused(molt_context* context, std::uint64_t id, boo
 molt_status TestClients::hand_over(molt_context* context, std::uint64_t id, const molt_target& to) {
   Connection* connection = own(context, id);
   if (connection == nullptr || (connection->closed && connection->events.empty())) return MOLT_REFUSED;
-  const auto [status, heir] = router_.wake(to);
+  const auto [status, first_heir] = router_.wake(to);
   if (status != MOLT_OK) return status;
-  if (!router_.exists(heir)) return MOLT_NO_SERVICE;
+  const std::optional<host::Snapshot> found = router_.find({router_.address_of(first_heir), {}});
+  if (!found) return MOLT_NO_SERVICE;
+  // By the time of the commit, an entity may have another instance.
+  const host::OwnedTarget later_heir(found->durability ? to : molt_target{router_.address_of(first_heir), {}});
   host::Service& service = host::Service::from(context);
-  service.emit([this, connection, id, heir, from = service.address()] {
+  service.emit([this, connection, id, later_heir, from = service.address()] {
+    const host::ServiceId heir = router_.wake(later_heir.get()).service;
     connection->owner = heir;
     connection->paused = false;
     connection->events.push_front({type_of<NetOpened>(), from, encode(opened(id))});
     watch_owner(heir);
     notify(id, connection->events.size());
   });
-  host::Service::from(context).hurry_commit();
+  service.hurry_commit();
   return MOLT_OK;
 }
 

@@ -87,6 +87,20 @@ BOOST_AUTO_TEST_CASE(a_connection_is_handed_to_an_entity_that_is_not_live) {
   BOOST_TEST(node.clients.at(connection).written == Words{"guest has 1"});
 }
 
+BOOST_AUTO_TEST_CASE(a_held_hand_over_starts_its_heir_again_if_that_has_ended_meanwhile) {
+  Vaults node;
+  const ConnectionId connection = node.clients.open(node.wake("vault/door"));
+  node.set_writes({.delay = host::nanos(1s)});
+  node.send("vault/door", Add{});
+  node.send("vault/door", Do{"hand_over", "vault/guest", static_cast<std::int64_t>(connection)});
+  node.pass(100ms);
+  BOOST_REQUIRE(node.is_live("guest"));
+  node.core.launcher.kill(node.find("vault/guest"));
+  node.clients.receive(connection, "hello", false);
+  node.pass(5s);
+  BOOST_TEST(node.clients.at(connection).written == Words{"guest has 1"});
+}
+
 BOOST_AUTO_TEST_CASE(ids_in_a_loaded_state_match_no_live_one) {
   Vaults node;
   node.ask("a", Do{"keep_timer", "", 5000});
