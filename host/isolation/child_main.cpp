@@ -8,7 +8,6 @@
 
 #include "base/child.hpp"
 #include "base/signals.hpp"
-#include "core/service/sink.hpp"
 #include "isolation/child_crash.hpp"
 #include "isolation/child_host.hpp"
 #include "loader/probe.hpp"
@@ -103,7 +102,7 @@ class RequestServer {
   const molt_module& code_;
   Uplink uplink_;
   std::string written_;
-  const molt_sink sink_ = sink_into(written_);
+  const molt_sink sink_ = detail::sink_to(written_);
 };
 
 [[noreturn]] void take_orders(const molt_module& code) {

@@ -3,7 +3,6 @@
 #include <tuple>
 
 #include "core/host_api.hpp"
-#include "core/service/sink.hpp"
 
 namespace molt::host {
 namespace {
@@ -27,7 +26,7 @@ struct Argument<const molt_target*> : Argument<molt_target> {
 template <>
 struct Argument<const molt_sink*> {
   explicit Argument(wire::Reader& /*in*/) {}
-  const molt_sink* pass() { return &(sink = sink_into(written)); }
+  const molt_sink* pass() { return &(sink = detail::sink_to(written)); }
   void answer(std::string& out) const { wire::put(out, detail::to_abi(written)); }
 
   std::string written;

@@ -1,7 +1,5 @@
 #include "core/service/instance.hpp"
 
-#include "core/service/sink.hpp"
-
 namespace molt::host {
 
 Result<> Instance::init(const Binding& binding) {
@@ -9,7 +7,7 @@ Result<> Instance::init(const Binding& binding) {
   if (object_ == nullptr)
     return detail::make_error(MOLT_BAD_MESSAGE, "its constructor failed; a constructor cannot use the node");
   std::string cause;
-  const molt_sink sink = sink_into(cause);
+  const molt_sink sink = detail::sink_to(cause);
   if (code().init(object_, binding.host, binding.context, detail::to_abi(binding.config), &sink) != MOLT_OK)
     return detail::make_error(MOLT_BAD_MESSAGE, cause);
   ready_.store(true, std::memory_order_release);
@@ -20,7 +18,7 @@ Result<> Instance::restore(const Binding& binding, const Image& image) {
   object_ = create();
   if (object_ == nullptr) return detail::make_error(MOLT_REFUSED, "the new constructor failed");
   std::string cause;
-  const molt_sink sink = sink_into(cause);
+  const molt_sink sink = detail::sink_to(cause);
   if (code().restore(object_, binding.host, binding.context, detail::to_abi(binding.config), image.version,
                      detail::to_abi(image.state), &sink) != MOLT_OK)
     return detail::make_error(MOLT_REFUSED, "restoring its state failed: " + cause);
@@ -43,7 +41,7 @@ Result<Image> Instance::save(std::uint32_t version) const {
   if (!is_ready()) return detail::make_error(MOLT_REFUSED, "it has not started");
   if (code().save == nullptr) return detail::make_error(MOLT_REFUSED, "its module cannot save a state");
   Image image{version, {}};
-  const molt_sink sink = sink_into(image.state);
+  const molt_sink sink = detail::sink_to(image.state);
   if (code().save(object_, version, &sink) != MOLT_OK)
     return detail::make_error(MOLT_REFUSED, "saving its state failed: " + image.state);
   return image;
@@ -52,7 +50,7 @@ Result<Image> Instance::save(std::uint32_t version) const {
 std::vector<detail::TaskReport> Instance::tasks() const {
   if (!is_ready() || code().tasks == nullptr) return {};
   std::string encoded;
-  const molt_sink sink = sink_into(encoded);
+  const molt_sink sink = detail::sink_to(encoded);
   code().tasks(object_, &sink);
   try {
     return encoded.empty() ? std::vector<detail::TaskReport>()

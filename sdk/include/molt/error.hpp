@@ -41,6 +41,10 @@ struct Received : Error {
 inline Error make_error(molt_status status, std::string_view text) { return {molt_status_code(status), text}; }
 inline molt_bytes to_abi(std::string_view text) noexcept { return {text.data(), text.size()}; }
 inline std::string_view view(molt_bytes bytes) noexcept { return {bytes.data, bytes.size}; }
+/// Appends what is written to `text`.
+inline molt_sink sink_to(std::string& text) noexcept {
+  return {&text, [](void* target, molt_bytes bytes) { static_cast<std::string*>(target)->append(view(bytes)); }};
+}
 
 template <class T>
 using Storable = std::conditional_t<std::is_void_v<T>, std::monostate, T>;

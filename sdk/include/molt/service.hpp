@@ -34,10 +34,6 @@ inline std::string entity(std::string_view kind, std::string_view key) {
 
 namespace detail {
 
-inline molt_sink sink_to(std::string& text) noexcept {
-  return {&text, [](void* target, molt_bytes bytes) { static_cast<std::string*>(target)->append(view(bytes)); }};
-}
-
 /// The way in for the module's descriptor and for extensions.
 inline Runtime& runtime_of(Service& service) noexcept;
 
