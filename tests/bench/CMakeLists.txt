@@ -17,9 +17,10 @@ foreach(program echo_load asio_echo)
 endforeach()
 
 # Each workload checks its own result, so a run is a test of correctness, whatever its speed.
-foreach(workload pairs fanin call spawn upgrade isolated isolated_crash)
+foreach(workload pairs fanin call spawn upgrade isolated_crash)
   add_test(NAME bench_${workload} COMMAND molt-bench ${workload})
 endforeach()
+add_test(NAME bench_isolated COMMAND molt-bench isolated --size 1000)
 add_test(NAME bench_entities COMMAND molt-bench entities --size 2000)
 add_test(NAME bench_entities_stored COMMAND molt-bench entities_stored --size 2000)
 

@@ -34,8 +34,8 @@ struct Actor : molt::Service {
     if (item.value == BATCH) send(sender(), Produce{});
   }
 
-  molt::Task<> on(MakeCalls /*message*/) {
-    for (std::uint64_t i = 1; i <= CALLS_EACH; ++i) check(co_await call(state.next, Ask{i}) == i + 1, "reply");
+  molt::Task<> on(MakeCalls calls) {
+    for (std::uint64_t i = 1; i <= calls.count; ++i) check(co_await call(state.next, Ask{i}) == i + 1, "reply");
     send(state.driver, Done{});
   }
   std::uint64_t on(Ask ask) {

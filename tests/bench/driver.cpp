@@ -39,9 +39,10 @@ struct Driver : molt::Service {
     if (name == "fanin")
       return run_hub(name, PRODUCERS, Produce{},
                      {std::uint64_t{PRODUCERS} * BATCHES * BATCH, triangle(BATCH) * PRODUCERS * BATCHES}, "msg/s");
-    if (name == "call" || name == "isolated")
-      return run_hub(name, CLIENTS, MakeCalls{}, {std::uint64_t{CLIENTS} * CALLS_EACH, CLIENTS * triangle(CALLS_EACH)},
-                     "calls/s");
+    if (name == "call" || name == "isolated") {
+      const std::uint64_t each = run.size != 0 ? run.size : CALLS_EACH;
+      return run_hub(name, CLIENTS, MakeCalls{each}, {CLIENTS * each, CLIENTS * triangle(each)}, "calls/s");
+    }
     if (name == "spawn") return run_spawn(run.size != 0 ? run.size : SPAWNS);
     if (name == "timers") return run_timers(run.size != 0 ? run.size : TIMERS);
     if (name == "sleep") return run_sleep();

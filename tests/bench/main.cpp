@@ -23,7 +23,7 @@ constexpr const char* usage =
     "                          isolated isolated_latency isolated_commit isolated_crash isolated_idle\n"
     "                          entities entities_stored\n"
     "  --size is the number of services for spawn, upgrade and isolated_crash, of timers for timers, of changes for\n"
-    "  entities, and of entities and of posts for entities_stored\n";
+    "  entities, of entities and of posts for entities_stored, and of each caller's calls for call and isolated\n";
 
 template <class M>
 auto call(Node& node, std::string_view service, const M& message) {

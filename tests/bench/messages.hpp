@@ -94,8 +94,10 @@ struct Item {
 };
 MOLT_MESSAGE(Item, value)
 
-struct MakeCalls {};
-MOLT_MESSAGE(MakeCalls)
+struct MakeCalls {
+  std::uint64_t count = 0;
+};
+MOLT_MESSAGE(MakeCalls, count)
 
 struct Ask {
   std::uint64_t value = 0;
