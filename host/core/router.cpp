@@ -128,7 +128,7 @@ molt_status Router::check_request(const molt_target& to, std::size_t size, Backl
     status = remote_ != nullptr ? remote_->check_request(to, size) : without_cluster(to);
     if (status == MOLT_OK && !options_.policy.fits_mailbox(ahead.plus(size))) status = MOLT_MAILBOX_FULL;
   } else if (const ServiceId id = resolve(to); Service* service = services_.slot(id)) {
-    status = service->mailbox().check_request(id, size, ahead);
+    status = Service::mailbox_in(service).check_request(id, size, ahead);
   }
   if (const NameResolver* resolver = is_gone(status) ? resolver_of(detail::view(to.name)) : nullptr) {
     status = resolver->check(detail::view(to.name));
@@ -141,7 +141,7 @@ molt_status Router::check_request(const molt_target& to, std::size_t size, Backl
 Mailbox::Pushed Router::post_slowly(ServiceId to, const Envelope& message, std::string_view payload,
                                     Mailbox::Limits limits, std::vector<Service*>* ready) {
   Service* service = services_.slot(to);
-  Mailbox::Pushed pushed = service != nullptr ? service->mailbox().push(to, message, payload, limits)
+  Mailbox::Pushed pushed = service != nullptr ? Service::mailbox_in(service).push(to, message, payload, limits)
                                               : Mailbox::Pushed{.status = MOLT_NO_SERVICE};
   if (pushed.schedule && ready != nullptr) ready->push_back(service);
   if (pushed.schedule && ready == nullptr) schedule(*service);
@@ -223,7 +223,7 @@ Result<std::string> Router::call_and_wait(const molt_target& to, std::uint64_t t
 bool Router::queue_job(ServiceId id, Job& job) {
   Service* service = services_.slot(id);
   if (service == nullptr) return false;
-  const Mailbox::Pushed pushed = service->mailbox().push_job(id, job);
+  const Mailbox::Pushed pushed = Service::mailbox_in(service).push_job(id, job);
   if (pushed.schedule) schedule(*service);
   return pushed.status == MOLT_OK;
 }

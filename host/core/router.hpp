@@ -74,7 +74,7 @@ class Router {
                                               Mailbox::Limits limits = Mailbox::Limits::apply) {
     Service* service = services_.slot(to);
     const Mailbox::Tried tried =
-        service != nullptr ? service->mailbox().try_push(to, message, payload) : Mailbox::Tried::declined;
+        service != nullptr ? Service::mailbox_in(service).try_push(to, message, payload) : Mailbox::Tried::declined;
     if (tried == Mailbox::Tried::declined) [[unlikely]]
       return post_slowly(to, Envelope(message), payload, limits, nullptr);
     if (tried == Mailbox::Tried::must_schedule) schedule(*service);

@@ -111,8 +111,11 @@ class alignas(64) Service final : public Runnable, public molt_context {
   [[nodiscard]] const Instance& instance() const noexcept { return instance_; }
   [[nodiscard]] const Lease& generation() const noexcept { return instance_.generation(); }
   [[nodiscard]] const Lifecycle& lifecycle() const noexcept { return lifecycle_; }
-  /// Any thread.
   [[nodiscard]] Mailbox& mailbox() noexcept { return mailbox_; }
+  /// Any thread, and any slot. One that has gone dormant has lost its vtable pointer, so this is its only valid use.
+  [[nodiscard]] __attribute__((no_sanitize("vptr"))) static Mailbox& mailbox_in(Runnable* slot) noexcept {
+    return static_cast<Service*>(slot)->mailbox_;
+  }
   [[nodiscard]] Stats& stats() noexcept { return stats_; }
   Timers& timers();
   [[nodiscard]] bool has_timers() const noexcept { return timers_.get() != nullptr; }

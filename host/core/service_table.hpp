@@ -21,6 +21,7 @@ class ServiceTable {
   ServiceTable& operator=(const ServiceTable&) = delete;
   ~ServiceTable();
 
+  /// Unless its service is known to be alive, only for Service::mailbox_in.
   [[nodiscard]] Service* slot(ServiceId id) const noexcept {
     const std::size_t index = id % (1U << index_bits);
     Block* block = blocks_[index / block_size].load(std::memory_order_acquire);  // from reserve()'s release
@@ -71,7 +72,7 @@ class ServiceTable {
     std::vector<ServiceId> found;
     for (ServiceId index = 1; index <= last; ++index) {
       Service* service = slot(index);
-      if (const ServiceId id = service != nullptr ? service->mailbox().owner() : 0) found.push_back(id);
+      if (const ServiceId id = service != nullptr ? Service::mailbox_in(service).owner() : 0) found.push_back(id);
     }
     return found;
   }
@@ -80,7 +81,7 @@ class ServiceTable {
   template <class Action>
   bool visit(ServiceId id, Action action) const {
     Service* service = slot(id);
-    return service != nullptr && service->mailbox().visit(id, [&] { action(*service); });
+    return service != nullptr && Service::mailbox_in(service).visit(id, [&] { action(*service); });
   }
   [[nodiscard]] bool exists(ServiceId id) const {
     return visit(id, [](const Service& /*service*/) {});

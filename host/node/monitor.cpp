@@ -46,10 +46,10 @@ bool Monitor::sample(Nanos weight) {
     Scheduler::Worker& worker = scheduler_.workers()[i];
     Sample& last = samples_[i];
     const std::uint64_t turns = worker.turns.get();
-    auto* running = static_cast<Service*>(worker.running.load(std::memory_order_acquire));
+    Runnable* running = worker.running.load(std::memory_order_acquire);
     std::optional<Snapshot> service;
     if (running != nullptr) {
-      services_.visit(running->mailbox().owner(), [&](Service& seen) {
+      services_.visit(Service::mailbox_in(running).owner(), [&](Service& seen) {
         seen.stats().add_busy(weight);
         service = seen.snapshot();
       });

@@ -79,8 +79,13 @@ BOOST_AUTO_TEST_CASE(old_addresses_stay_dead_while_their_slots_are_given_back_an
         std::this_thread::sleep_for(1ms);
       }
     });
+    const host::ServiceId old_id = dead.empty() ? 0 : dead[1500].raw().id;
+    host::Service* found_before_trim = core.services.slot(old_id);
     core.services.trim();
-    if (!dead.empty()) BOOST_TEST(core.services.slot(dead[1500].raw().id) == nullptr);
+    if (old_id != 0) {
+      BOOST_TEST(core.services.slot(old_id) == nullptr);
+      BOOST_TEST(host::Service::mailbox_in(found_before_trim).push(old_id, {}, {}).status == MOLT_NO_SERVICE);
+    }
     const Words crowd = node(R"(call a Crowd {"count": 3100} --timeout 60s)");
     dead.clear();
     for (const std::string& address : crowd) {
