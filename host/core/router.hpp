@@ -54,6 +54,10 @@ class Router {
   NameResolver::Reached wake(const molt_target& target);
   /// The service of this node that a target stands for, if it exists.
   [[nodiscard]] std::optional<Snapshot> find(const molt_target& target) const;
+  /// How to reach later the service that `to` has led to: by its address, but an entity may have another instance then.
+  [[nodiscard]] molt_target lasting_target(const molt_target& to, const Snapshot& found) const {
+    return found.durability ? to : molt_target{address_of(found.id), {}};
+  }
   [[nodiscard]] bool exists(ServiceId id) const { return services_.exists(id); }
 
   /// A service's first name, or else its module and address.

@@ -194,8 +194,7 @@ class Net final : public Feature, public Extension {
     if (!heir) return MOLT_NO_SERVICE;
     if (heir->phase > Phase::running) return MOLT_SERVICE_EXITED;
     if (service.held_effects() == nullptr) return connection->hand_over(service.id(), heir->id);
-    // By the time of the commit, an entity may have another instance.
-    const OwnedTarget later_heir(heir->durability ? *to : molt_target{router.address_of(heir->id), {}});
+    const OwnedTarget later_heir(router.lasting_target(*to, *heir));
     // It is held, since the new owner would begin to handle frames, which no rollback could take back.
     service.emit([connection, &router, from = service.id(), later_heir] {
       if (connection->hand_over(from, router.wake(later_heir.get()).service) == MOLT_NO_SERVICE)

@@ -239,8 +239,7 @@ molt_status TestClients::hand_over(molt_context* context, std::uint64_t id, cons
   if (status != MOLT_OK) return status;
   const std::optional<host::Snapshot> found = router_.find({router_.address_of(first_heir), {}});
   if (!found) return MOLT_NO_SERVICE;
-  // By the time of the commit, an entity may have another instance.
-  const host::OwnedTarget later_heir(found->durability ? to : molt_target{router_.address_of(first_heir), {}});
+  const host::OwnedTarget later_heir(router_.lasting_target(to, *found));
   host::Service& service = host::Service::from(context);
   service.emit([this, connection, id, later_heir, from = service.address()] {
     const host::ServiceId heir = router_.wake(later_heir.get()).service;

@@ -75,24 +75,26 @@ BOOST_AUTO_TEST_CASE(the_next_instance_waits_for_the_last_commit_of_one_that_is_
   BOOST_TEST(node.witness.received.empty());
 }
 
-BOOST_AUTO_TEST_CASE(a_connection_is_handed_to_an_entity_that_is_not_live) {
+/// A connection whose hand-over to "guest" waits for a slow commit.
+struct HeldHandOver {
+  HeldHandOver() {
+    node.set_writes({.delay = host::nanos(1s)});
+    node.send("vault/door", Add{});
+    node.send("vault/door", Do{"hand_over", "vault/guest", static_cast<std::int64_t>(connection)});
+  }
+
   Vaults node;
   const ConnectionId connection = node.clients.open(node.wake("vault/door"));
-  node.set_writes({.delay = host::nanos(1s)});
-  node.send("vault/door", Add{});
-  node.send("vault/door", Do{"hand_over", "vault/guest", static_cast<std::int64_t>(connection)});
+};
+
+BOOST_FIXTURE_TEST_CASE(a_connection_is_handed_to_an_entity_that_is_not_live, HeldHandOver) {
   node.pass(1ms);
   node.clients.receive(connection, "hello", false);
   node.pass(5s);
   BOOST_TEST(node.clients.at(connection).written == Words{"guest has 1"});
 }
 
-BOOST_AUTO_TEST_CASE(a_held_hand_over_starts_its_heir_again_if_that_has_ended_meanwhile) {
-  Vaults node;
-  const ConnectionId connection = node.clients.open(node.wake("vault/door"));
-  node.set_writes({.delay = host::nanos(1s)});
-  node.send("vault/door", Add{});
-  node.send("vault/door", Do{"hand_over", "vault/guest", static_cast<std::int64_t>(connection)});
+BOOST_FIXTURE_TEST_CASE(a_held_hand_over_starts_its_heir_again_if_that_has_ended_meanwhile, HeldHandOver) {
   node.pass(100ms);
   BOOST_REQUIRE(node.is_live("guest"));
   node.core.launcher.kill(node.find("vault/guest"));
