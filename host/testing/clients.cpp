@@ -239,6 +239,7 @@ molt_status TestClients::hand_over(molt_context* context, std::uint64_t id, cons
   if (status != MOLT_OK) return status;
   const std::optional<host::Snapshot> found = router_.find({router_.address_of(first_heir), {}});
   if (!found) return MOLT_NO_SERVICE;
+  if (found->phase > host::Phase::running) return MOLT_SERVICE_EXITED;
   const host::OwnedTarget later_heir(router_.lasting_target(to, *found));
   host::Service& service = host::Service::from(context);
   service.emit([this, connection, id, later_heir, from = service.address()] {

@@ -111,4 +111,19 @@ BOOST_AUTO_TEST_CASE(a_listener_with_manual_framing_is_read_and_a_fetch_is_answe
   BOOST_TEST(node.call(puppet, fetch) == "200 [] https://example.com/news");
 }
 
+BOOST_AUTO_TEST_CASE(a_connection_is_not_handed_to_a_service_that_is_stopping) {
+  Node node({.modules = {build_dir() / "fixtures/net"}, .isolate = isolated_modules()});
+  const molt::Address puppet = node.launch("puppet");
+  const molt::Address heir = node.launch("puppet", "heir");
+  node.call(puppet, Open{"7000", {}});
+  const Client client = node.connect(puppet);
+  node.run();
+  node.send(heir, Do{"sleep 5000"});  // which its stop waits for
+  node.send(puppet, Do{"hand heir"});
+  node.stop(heir);
+  node.run();
+  BOOST_TEST(client.closed().value_or("open") == "open");
+  BOOST_TEST(node.call(puppet, Do{"pause"}) == "1");
+}
+
 BOOST_AUTO_TEST_SUITE_END()
