@@ -1,6 +1,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -62,13 +63,16 @@ class TemporaryFolder {
 
 /// Throws for what is missing, not a regular file, or longer than `limit`.
 inline std::string read_file(const std::filesystem::path& path, std::uintmax_t limit) {
-  std::error_code error;
-  const std::uintmax_t size = std::filesystem::file_size(path, error);
-  if (error) throw std::system_error(error, "cannot read " + path.string());
+  const std::string doing = "cannot read " + path.string();
+  // The open file is measured, since a rename may give the path to another. Without O_NONBLOCK, a pipe would hang here.
+  const Descriptor file(checked(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), doing));
+  struct stat status{};
+  checked(fstat(file.get(), &status), doing);
+  if (!S_ISREG(status.st_mode))
+    throw std::system_error(S_ISDIR(status.st_mode) ? EISDIR : ENOTSUP, std::generic_category(), doing);
+  const auto size = static_cast<std::size_t>(status.st_size);
   if (size > limit)
     throw std::runtime_error(path.string() + " is larger than " + std::to_string(limit >> 20U) + " MiB");
-  const std::string doing = "cannot read " + path.string();
-  const Descriptor file(checked(open(path.c_str(), O_RDONLY | O_CLOEXEC), doing));
   std::string bytes(size + 1, '\0');  // one more, to find the end where it is expected
   std::size_t filled = 0;
   while (const ssize_t count = checked(read(file.get(), &bytes[filled], bytes.size() - filled), doing))
