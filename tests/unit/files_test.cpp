@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <future>
+
 #include "support/support.hpp"
 
 BOOST_FIXTURE_TEST_SUITE(files_test, molt::host::TemporaryFolder)
