@@ -6,7 +6,7 @@
 
 #include "support/support.hpp"
 
-BOOST_FIXTURE_TEST_SUITE(files_test, molt::host::TemporaryFolder)
+BOOST_FIXTURE_TEST_SUITE(files_test, molt::test::TempDir)
 using namespace molt::test;
 using molt::host::read_file;
 
@@ -21,22 +21,15 @@ BOOST_AUTO_TEST_CASE(a_file_that_is_replaced_by_a_rename_reads_as_one_version_or
       fs::rename(path() / "incoming", file);
     }
   });
-  std::string text;
-  do text = read_file(file, 100);
-  while ((text == "short" || text == "somewhat longer") &&
-         replacing.wait_for(std::chrono::seconds(0)) != std::future_status::ready);
+  do {
+    const std::string text = read_file(file, 100);
+    BOOST_TEST_REQUIRE((text == "short" || text == "somewhat longer"), text);
+  } while (replacing.wait_for(0s) != std::future_status::ready);
   replacing.get();
-  BOOST_TEST((text == "short" || text == "somewhat longer"), text);
 }
 
 BOOST_AUTO_TEST_CASE(what_is_not_a_regular_file_within_the_limit_is_refused_with_the_cause) {
-  const auto refusal = [&](const char* name) -> std::string {
-    try {
-      return read_file(path() / name, 1U << 20U);
-    } catch (const std::runtime_error& error) {
-      return error.what();
-    }
-  };
+  const auto refusal = [&](const char* name) { return thrown_by([&] { read_file(path() / name, 1U << 20U); }); };
   fs::create_directory(path() / "folder");
   BOOST_REQUIRE(mkfifo((path() / "pipe").c_str(), 0600) == 0);
   write_text(path() / "large", std::string((1U << 20U) + 1, 'x'));
