@@ -52,6 +52,10 @@ molt_status GlobalNames::locate(const molt_target& target, Destination& found, D
     found.address = address->raw();
     return MOLT_OK;
   }
+  if (const NameResolver* resolver = router_.resolver_of(whole)) {
+    found = {{resolver->node_of(whole), 0}, whole};
+    return found.address.node != 0 ? MOLT_OK : MOLT_UNREACHABLE;
+  }
   const std::string_view name = whole.substr(0, whole.find('@'));
   const std::string_view node = whole.substr(name.size() + 1);
   if (!Names::is_valid(name)) return MOLT_NO_SERVICE;

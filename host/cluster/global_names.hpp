@@ -12,9 +12,15 @@ struct Destination {
   std::string_view name;
 };
 
-/// The service of this node that a frame is for, or 0. A frame's name is a plain one.
+/// The service of this node that a frame is for, or 0. A frame's name is a plain one, or an entity's.
 inline ServiceId receiver_of(const Frame& frame, const Router& router) {
   return frame.name.empty() ? frame.to : router.resolve(frame.name);
+}
+
+/// Gives that service a request. An entity is started for it.
+inline molt_status post_request(const Frame& frame, Router& router, const Envelope& message, std::string_view payload) {
+  if (NameResolver* resolver = router.resolver_of(frame.name)) return resolver->receive(frame.name, message, payload);
+  return router.post(receiver_of(frame, router), message, payload).status;
 }
 
 /// Finds where a remote target is, and keeps every node's Directory of `name@*` up to date with this node's services.

@@ -71,6 +71,11 @@ std::map<std::string, NodeId> Links::members() {
   return all;
 }
 
+bool Links::is_open() {
+  const std::lock_guard guard(mutex_);
+  return connection_ != nullptr;
+}
+
 NodeId Links::named(std::string_view name) const {
   const auto found = names_.find(name);
   return found != names_.end() ? found->second : 0;
@@ -93,7 +98,7 @@ Links::Peer* Links::find_or_add(NodeId node) {
 void Links::begin_stream(Peer& peer) {
   ping(peer);
   listener_.linked(peer.node);
-  queue(peer.node, {.kind = FrameKind::name, .name = node_.node_name});
+  queue(peer.node, {.kind = FrameKind::name, .from = {node_.node_id, introduced}, .name = node_.node_name});
 }
 
 void Links::end_stream(Peer& peer) {
@@ -200,6 +205,7 @@ void Links::deliver(Peer& peer, std::string_view frames) {
       set_name(peer, frame->name);
       std::erase(lost_names_, peer.name);
       peer.greeted = true;
+      listener_.greeted(peer.node, frame->from.id);
       greeted_.notify_all();
     } else if (!listener_.deliver(peer.node, *frame)) {
       ++traffic_.malformed;

@@ -35,6 +35,8 @@ class Links {
     virtual ~Listener() = default;
     /// A stream to this node begins.
     virtual void linked(NodeId node) = 0;
+    /// Its first frames have come. `service` is the one that it introduces, or 0.
+    virtual void greeted(NodeId /*node*/, ServiceId /*service*/) {}
     /// The streams to and from it have ended, and what was in them may or may not have arrived.
     virtual void lost(NodeId node) = 0;
     /// False if the frame makes no sense.
@@ -76,6 +78,11 @@ class Links {
   /// By name. 0 stands for one that has greeted this node, and was lost without a goodbye.
   [[nodiscard]] std::map<std::string, NodeId> members();
 
+  /// Whether this node is a member.
+  [[nodiscard]] bool is_open();
+
+  /// The service that each greeting introduces.
+  std::atomic<ServiceId> introduced{0};
   /// Until when the other nodes cannot have given this one up.
   std::atomic<Nanos> lease{0};
 

@@ -64,7 +64,9 @@ std::string NodeCalls::run(const NodeCommand& command) {
 }
 
 NodeReport NodeCalls::status() const {
-  NodeReport report{services_.live(), {}, traffic_.gaps, traffic_.malformed, traffic_.undelivered};
+  const std::size_t internal = 1;  // the entities' worker, which every member has
+  NodeReport report{
+      std::max(services_.live(), internal) - internal, {}, traffic_.gaps, traffic_.malformed, traffic_.undelivered};
   for (const GenerationInfo& generation : loader_.generations()) {
     if (generation.status != "retained") report.modules[generation.module].push_back(generation.build_id);
   }

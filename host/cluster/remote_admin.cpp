@@ -49,7 +49,8 @@ RemoteAdmin::RemoteAdmin(Commands& commands, Router& router, Membership& members
       command.run = [this, locally](const Request& r) {
         return r.has("--cluster") ? upgrade_all(r, locally) : locally(r);
       };
-    } else if (command.usage.starts_with(name + " SERVICE") || command.usage.starts_with(name + " [SERVICE]")) {
+    } else if (name == "erase" || command.usage.starts_with(name + " SERVICE") ||
+               command.usage.starts_with(name + " [SERVICE]")) {
       command.run = [this, locally](const Request& r) { return on_service(r, locally); };
     }
     commands.add(std::move(command));
@@ -142,7 +143,9 @@ Json RemoteAdmin::on_node(const Request& request) {
 }
 
 Json RemoteAdmin::on_service(const Request& request, const Run& locally) {
-  const std::string word = request.get("SERVICE");
+  const std::string word = request.get("SERVICE", request.get("KIND/KEY"));
+  if (const NameResolver* resolver = router_.resolver_of(word)) return on_entity(request, *resolver, word, locally);
+  if (request.has("KIND/KEY")) return locally(request);
   const std::optional<Address> address = Address::parse(word);
   const molt_target target = address ? molt_target{address->raw(), {}} : molt_target{{}, detail::to_abi(word)};
   if (!router_.is_remote(target)) return locally(request);
@@ -157,13 +160,38 @@ Json RemoteAdmin::on_service(const Request& request, const Run& locally) {
   return command_at(found.address.node, there.words, request, request.client_gone);
 }
 
+Json RemoteAdmin::on_entity(const Request& request, const NameResolver& resolver, const std::string& name,
+                            const Run& locally) {
+  const bool is_declared = resolver.generation_for(name) != nullptr;
+  if (request.has("MESSAGE") && is_declared) return locally(request);
+  if (const molt_status status = resolver.check(name); status != MOLT_OK && !is_declared)
+    throw router_.refusal(status, {{}, detail::to_abi(name)});
+  NodeId node = resolver.node_of(name);
+  // Without the module, nothing can be done here while the key is between two nodes.
+  const Nanos deadline = later(steady_now(), request.duration("--timeout", router_.options().call_timeout));
+  for (; node == 0 && !is_declared; node = resolver.node_of(name)) {
+    if (steady_now() > deadline || stopping_ || request.client_gone.stop_requested())
+      throw router_.refusal(MOLT_UNREACHABLE, {{}, detail::to_abi(name)});
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  if (node == 0) return locally(request);
+  if (request.has("MESSAGE")) return send_far(request, node, name);
+  try {
+    return command_at(node, request.words, request, request.client_gone);
+  } catch (const Error&) {
+    if (!is_declared || lower_case(request.words.front()) != "state") throw;
+  }
+  return locally(request);  // which shows what is stored
+}
+
 /// Any node may send any service a message, so this needs no remote_admin.
 Json RemoteAdmin::send_far(const Request& request, NodeId node, const std::string& service) {
   const Nanos timeout = request.duration("--timeout", router_.options().call_timeout);
   const Nanos deadline = later(steady_now(), timeout);
   const std::string name = request.get("MESSAGE");
   const Encoded encoded = ask(node, NodeEncode{service, name, request.get("JSON", "{}")}, timeout);
-  const molt_target target{encoded.service.raw(), {}};
+  const molt_target target = router_.resolver_of(service) != nullptr ? molt_target{{}, detail::to_abi(service)}
+                                                                     : molt_target{encoded.service.raw(), {}};
   if (lower_case(request.words.front()) == "call") {
     const Nanos left = std::max<Nanos>(deadline - steady_now(), 0);
     return decode_to_json(call_for_client(router_, request, target, detail::hash_name(name), encoded.payload, left));

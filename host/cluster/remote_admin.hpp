@@ -25,6 +25,7 @@ class RemoteAdmin {
   Json nodes();
   Json on_node(const Request& request);
   Json on_service(const Request& request, const Run& locally);
+  Json on_entity(const Request& request, const NameResolver& resolver, const std::string& name, const Run& locally);
   Json send_far(const Request& request, NodeId node, const std::string& service);
   Json upgrade_all(const Request& request, const Run& locally);
 

@@ -88,8 +88,8 @@ void RemoteCalls::fail(const Caller& caller, const Error& error) {
 
 void RemoteCalls::report(const Caller& caller, molt_status status, const Frame& request) {
   if (status != MOLT_OK) {
-    const std::string name =
-        request.name.empty() ? "" : fmt::format("{}@{}", request.name, router_.options().node_name);
+    std::string name(request.name);
+    if (!name.empty() && router_.resolver_of(name) == nullptr) name += "@" + router_.options().node_name;
     return fail(caller, router_.refusal(status, {router_.address_of(request.to), detail::to_abi(name)}));
   }
   if (caller.address.node == router_.node_id()) return router_.reply(caller, nil, {});

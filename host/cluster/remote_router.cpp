@@ -32,7 +32,13 @@ molt_status RemoteRouter::check_request(const molt_target& to, std::size_t size)
   return links_.check(found.address.node, FrameKind::send, Frame{.name = found.name}.size() + size);
 }
 
+void RemoteRouter::greeted(NodeId node, ServiceId service) {
+  router_.post(links_.introduced, {.type = detail::type_of<PeerNews>()}, detail::encode(PeerNews{node, service}),
+               Mailbox::Limits::ignore);
+}
+
 void RemoteRouter::lost(NodeId node) {
+  greeted(node, 0);
   names_.lost(node);
   calls_.lost(node);
   watches_.lost(node);
@@ -40,7 +46,8 @@ void RemoteRouter::lost(NodeId node) {
 }
 
 bool RemoteRouter::deliver(NodeId node, const Frame& frame) {
-  if (!frame.name.empty() && !Names::is_valid(frame.name)) return false;
+  const bool is_to_entity = frame.kind < FrameKind::offer && router_.resolver_of(frame.name) != nullptr;
+  if (!frame.name.empty() && !is_to_entity && !Names::is_valid(frame.name)) return false;
   switch (frame.kind) {
     case FrameKind::call:
       if (frame.from.node == 0) return false;
@@ -72,7 +79,7 @@ void RemoteRouter::deliver_request(const Frame& frame) {
     status = node_calls_(frame.type, frame.payload, caller) ? MOLT_OK : MOLT_MAILBOX_FULL;
   } else if (frame.payload.size() <= router_.options().max_message) {
     const Envelope message = is_call ? caller.request(frame.type) : Envelope{.type = frame.type, .from = frame.from};
-    status = router_.post(receiver_of(frame, router_), message, frame.payload).status;
+    status = post_request(frame, router_, message, frame.payload);
   }
   if (status == MOLT_OK) return;
   ++traffic_.undelivered;

@@ -26,12 +26,15 @@ class RemoteRouter final : public Remote, private Links::Listener {
   void watch(ServiceId watcher, const molt_target& target) override { watches_.watch(watcher, target); }
   void unwatch(ServiceId watcher, const molt_target& target) override { watches_.unwatch(watcher, target); }
   void watcher_ended(ServiceId watcher) override { watches_.watcher_ended(watcher); }
+  void introduce(ServiceId service) override { links_.introduced = service; }
+  bool is_joined() override { return links_.is_open(); }
 
   Links& links() noexcept { return links_; }
   GlobalNames& names() noexcept { return names_; }
 
  private:
   void linked(NodeId node) override { names_.linked(node); }
+  void greeted(NodeId node, ServiceId service) override;
   void lost(NodeId node) override;
   bool deliver(NodeId node, const Frame& frame) override;
   void deliver_request(const Frame& frame);

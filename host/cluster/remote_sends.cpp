@@ -30,14 +30,15 @@ void RemoteSends::post_or_block(const Frame& frame) {
   boost::endian::big_int64_t time_to_wait{};
   std::memcpy(&time_to_wait, frame.payload.data(), sizeof time_to_wait);
   const std::string_view payload = frame.payload.substr(sizeof time_to_wait);
-  const ServiceId target = receiver_of(frame, router_);
+  ServiceId target = receiver_of(frame, router_);
   const Caller sender{frame.from, frame.call};
   if (payload.size() > router_.options().max_message) return calls_.report(sender, MOLT_TOO_LARGE, frame);
 
   auto waiting = blocked_.find(target);
   if (waiting == blocked_.end()) {
-    const molt_status status = router_.post(target, {.type = frame.type, .from = frame.from}, payload).status;
+    const molt_status status = post_request(frame, router_, {.type = frame.type, .from = frame.from}, payload);
     if (status != MOLT_MAILBOX_FULL) return calls_.report(sender, status, frame);
+    target = receiver_of(frame, router_);
     if (!await_room(target, payload.size())) return calls_.report(sender, MOLT_NO_SERVICE, frame);
     waiting = blocked_.try_emplace(target).first;
   }

@@ -48,9 +48,8 @@ void RemoteWatches::end_watch(Key watch, molt_address service, std::string_view 
   if (!entry) return;
   const Watch& ended = entry.mapped();
   watches_by_target_.erase({ended.watcher, ended.target});
-  router_.notify_exit(ended.watcher,
-                      {Address(service.node != 0 ? service : ended.service),
-                       ended.target.find('@') != std::string::npos ? ended.target : "", std::string(failure)});
+  router_.notify_exit(ended.watcher, {Address(service.node != 0 ? service : ended.service),
+                                      ended.target.starts_with(':') ? "" : ended.target, std::string(failure)});
 }
 
 void RemoteWatches::receive(NodeId node, const Frame& frame) {

@@ -66,7 +66,7 @@ enum class FrameKind : std::uint8_t {
   exited,    ///< `from` has ended, for the watch `call`; the payload is the failure
   offer,     ///< `from` answers to `name` cluster-wide: in a group if `type` is 0, or else as its holder
   withdraw,  ///< it no longer does
-  name,      ///< the sending node's
+  name,      ///< the sending node's; `from` is the service that it introduces, if any
   bye,       ///< the sending node is stopping
 };
 

@@ -17,11 +17,17 @@ struct KindOptions {
 };
 
 struct EntityOptions {
+  /// Of one node, and of a cluster.
+  static constexpr std::size_t most_kinds = 256;
+
   std::vector<KindOptions> kinds;
   /// The service that holds the entities.
   std::string store = "store";
   std::uint64_t max_entities = 1'000'000;
   std::uint64_t max_posts = 10'000'000;
+  /// Empty and 0 for a node without a cluster, which needs no lease.
+  std::string cluster;
+  Nanos lease = 0;
 };
 
 }  // namespace molt::host

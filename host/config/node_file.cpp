@@ -182,6 +182,11 @@ void NodeFile::check() const {
 void NodeFile::read_entities() {
   const NodeSettings& node = settings_.node;
   entities_ = {{}, node.entity_store, node.max_entities, node.max_posts};
+  if (const std::optional<ClusterSettings>& cluster = settings_.cluster) {
+    entities_.cluster = cluster->name;
+    // No database is sure to commit several times in less than a second.
+    entities_.lease = std::max(cluster->node_timeout.count(), nanos(std::chrono::seconds(1)));
+  }
   for (const EntitySettings& entity : settings_.entity) {
     const auto reject = [&](const char* key, std::string_view rule) {
       document_->reject({"entity", std::to_string(entities_.kinds.size()), key}, rule);
@@ -195,6 +200,8 @@ void NodeFile::read_entities() {
     KindOptions kind{entity.name.empty() ? entity.module : entity.name, entity.module,
                      duration_or("idle", entity.idle, "never", never), duration_or("save", entity.save, "always", 0)};
     if (kind.module.empty()) reject("module", "an entity needs a module");
+    if (entities_.kinds.size() == EntityOptions::most_kinds)
+      reject("module", fmt::format("there can be at most {} kinds of entity", EntityOptions::most_kinds));
     const char* const named_by = entity.name.empty() ? "module" : "name";
     if (!is_module_name(kind.name)) reject(named_by, "use 1 to 64 letters, digits, '_' and '-'");
     if (std::ranges::find(entities_.kinds, kind.name, &KindOptions::name) != entities_.kinds.end())
@@ -258,7 +265,7 @@ std::vector<ServiceSettings> NodeFile::services(const ConfigTypes& config_type) 
     all.insert(all.begin() + 1, {.module = standard_store,
                                  .name = standard_store,
                                  .config = encode_config(*document_, {"entity", "0"}, Json::object(), type)});
-  } else if (store->module == standard_store) {
+  } else if (store->module == standard_store || store->module == "postgres_store") {
     std::rotate(all.begin() + 1, store, store + 1);
   }
   return all;

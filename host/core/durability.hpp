@@ -36,6 +36,8 @@ class Durability {
     bool awaits_answer = false;
     /// Where the ids of timers and kept replies begin, so that none matches one in the stored state.
     std::uint64_t first_serial = 0;
+    /// The steady time from which another node may have the service, so that no effect may leave; or null.
+    const std::atomic<Nanos>* lease_end = nullptr;
   };
 
   virtual ~Durability() = default;

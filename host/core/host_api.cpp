@@ -151,7 +151,8 @@ void begin_watch(Service& service, const molt_target& target) {
 
 void end_watch(Service& service, const molt_target& target) {
   Router& router = service.core().router;
-  if (router.remote() != nullptr && router.is_remote(target)) return router.remote()->unwatch(service.id(), target);
+  // Both, since an entity may have changed nodes.
+  if (service.control().watches_remotely) router.remote()->unwatch(service.id(), target);
   service.core().watches.remove(service.id(), router.resolve(target));
 }
 

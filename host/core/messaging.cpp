@@ -86,9 +86,17 @@ void send_or_block(Service& service, const Caller& sender, const molt_target& to
                    std::string payload, Nanos timeout) {
   Router& router = service.core().router;
   const bool fits = payload.size() <= router.options().max_message;
-  if (fits && router.remote() != nullptr && router.is_remote(to))
+  NameResolver* const resolver = router.resolver_of(view(to.name));
+  if (fits && resolver == nullptr && router.remote() != nullptr && router.is_remote(to))
     return router.remote()->send_when_ready(to, type, payload, sender, router.options().timeout(timeout));
-  const ServiceId target = router.wake(to).service;
+  const auto [reached, target] = router.wake(to);
+  if (fits && resolver != nullptr && reached == MOLT_UNREACHABLE) {
+    const molt_status status =
+        resolver->send_away(view(to.name), {.type = type, .from = sender.address, .id = sender.call}, payload,
+                            router.options().timeout(timeout));
+    if (status != MOLT_OK) router.report_sent(sender, status, to);
+    return;
+  }
   // While a commit held it, its wait may have been forgotten. By then it would have left, had there been room.
   const bool has_one_try =
       service.find_wait(sender.call) == nullptr && !service.control().blocked_sends.has_any_for(target);
@@ -97,7 +105,7 @@ void send_or_block(Service& service, const Caller& sender, const molt_target& to
     return router.report_sent(sender, router.route(to, {.type = type, .from = sender.address}, payload), to);
   note_callee(service, sender.call, target);
   const auto is_wanted = [&](const BlockedSends::Send& send) { return service.find_wait(send.sender.call) != nullptr; };
-  const std::string_view name = router.resolver_of(view(to.name)) != nullptr ? view(to.name) : "";
+  const std::string_view name = resolver != nullptr ? view(to.name) : "";
   if (service.control().blocked_sends.add(target, {sender, type, std::move(payload), std::string(name)}, is_wanted))
     flush_blocked_sends(service, target);
 }

@@ -29,6 +29,21 @@ class NameResolver {
   [[nodiscard]] virtual std::string explain(molt_status /*status*/, std::string_view /*name*/) const { return {}; }
   /// The code that reach() would start, or null.
   [[nodiscard]] virtual std::shared_ptr<Generation> generation_for(std::string_view /*name*/) const { return nullptr; }
+
+  // For names whose service may be on another node. reach() then says MOLT_UNREACHABLE.
+
+  /// The other node that would get a request now, or 0.
+  [[nodiscard]] virtual std::uint64_t node_of(std::string_view /*name*/) const noexcept { return 0; }
+  /// Takes such a request, and sends it on now or once it can. With `wait` it is a send that waits for room for that
+  /// long, and whose `id` is answered as by Remote::send_when_ready.
+  virtual molt_status send_away(std::string_view /*name*/, const Envelope& /*message*/, std::string_view /*payload*/,
+                                std::optional<Nanos> /*wait*/) {
+    return MOLT_UNREACHABLE;
+  }
+  /// Takes a request that another node has sent. It does not use the Remote.
+  virtual molt_status receive(std::string_view /*name*/, const Envelope& /*message*/, std::string_view /*payload*/) {
+    return MOLT_NO_SERVICE;
+  }
 };
 
 }  // namespace molt::host

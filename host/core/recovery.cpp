@@ -53,6 +53,7 @@ bool Recovery::dispatch_without_commit(const molt_message& message, OwedReply::T
   if (message.kind >= MOLT_START || status.is_waiting || status.awaits_answer || needs_turn() ||
       service_.instance().is_isolated() || service_.lifecycle().phase() != Phase::running)
     return false;
+  if (status.lease_end != nullptr && service_.core().clock.coarse() >= *status.lease_end) return false;
   if (!is_request || !service_.generation()->const_messages.contains(message.type)) {
     if (!status.is_lazy || service_.generation()->posts) return false;
     if (!std::exchange(is_ahead_, true)) durability_->note_change();

@@ -1,12 +1,22 @@
 #pragma once
 
+#include <molt/value.hpp>
+
 #include "base/clock.hpp"
 #include "core/service/message.hpp"
 
 namespace molt::host {
 
-/// The way to other nodes. Any thread calls these, and none may block. Each target has another node's address, or a
-/// name with an '@'.
+/// To the service of Remote::introduce, in order with that node's messages.
+struct PeerNews {
+  std::uint64_t node = 0;
+  /// Its counterpart there, on a new link; or 0 when the link has ended.
+  ServiceId service = 0;
+};
+MOLT_MESSAGE(PeerNews, node, service)
+
+/// The way to other nodes. Any thread calls these, and none may block. Each target has another node's address, a name
+/// with an '@', or a name for which NameResolver::node_of has the node. That is asked in one step with the queueing.
 class Remote {
  public:
   virtual ~Remote() = default;
@@ -24,6 +34,11 @@ class Remote {
   virtual void unwatch(ServiceId watcher, const molt_target& target) = 0;
   /// A service that has watched something remote has ended.
   virtual void watcher_ended(ServiceId watcher) = 0;
+
+  /// Before any link: has this service and its counterparts on other nodes told of each other.
+  virtual void introduce(ServiceId service) = 0;
+  /// Whether this node is a member of its cluster just now.
+  virtual bool is_joined() = 0;
 };
 
 }  // namespace molt::host

@@ -21,7 +21,8 @@ bool Router::is_remote(const molt_target& target) const noexcept {
   if (target.name.size == 0) return target.address.node != node_id_ && target.address.node != 0;
   const std::string_view name = detail::view(target.name);
   if (name.front() == ':') return remote_ != nullptr && is_remote({Address::parse(name).value_or(Address()).raw(), {}});
-  return is_other_nodes(name) && resolver_of(name) == nullptr;
+  const NameResolver* resolver = resolver_of(name);
+  return resolver != nullptr ? resolver->node_of(name) != 0 : is_other_nodes(name);
 }
 
 bool Router::is_other_nodes(std::string_view name) const noexcept {
@@ -111,6 +112,10 @@ molt_status Router::route_by(NameResolver& resolver, std::string_view name, cons
   NameResolver::Reached reached;
   for (int tries = 1;; ++tries) {
     reached = resolver.reach(name, reached.service);
+    if (reached.status == MOLT_UNREACHABLE) {
+      tracer_.trace_leaving(message, payload);
+      if ((reached.status = resolver.send_away(name, message, payload, {})) == MOLT_OK) return MOLT_OK;
+    }
     if (reached.status != MOLT_OK) break;
     const molt_status status = post(reached.service, message, payload, limits).status;
     if (!is_gone(status) || tries == most_tries) return status;
@@ -130,7 +135,8 @@ molt_status Router::check_request(const molt_target& to, std::size_t size, Backl
   } else if (const ServiceId id = resolve(to); Service* service = services_.slot(id)) {
     status = Service::mailbox_in(service).check_request(id, size, ahead);
   }
-  if (const NameResolver* resolver = is_gone(status) ? resolver_of(detail::view(to.name)) : nullptr) {
+  const bool has_nobody = is_gone(status) || status == MOLT_UNREACHABLE;
+  if (const NameResolver* resolver = has_nobody ? resolver_of(detail::view(to.name)) : nullptr) {
     status = resolver->check(detail::view(to.name));
     if (status == MOLT_OK && !options_.policy.fits_mailbox(ahead.plus(size))) status = MOLT_MAILBOX_FULL;
   }

@@ -372,8 +372,10 @@ std::uint64_t Service::next_serial() const noexcept {
 
 bool Service::is_busy() const {
   return instance_.suspended_handlers() != 0 || (owed_replies() != nullptr && owed_replies()->has_kept()) ||
-         core_->extensions.keep_busy(id_);
+         has_sockets();
 }
+
+bool Service::has_sockets() const { return core_->extensions.keep_busy(id_); }
 
 void Service::answer_by_default() {
   const OwedReply owed = take_current();

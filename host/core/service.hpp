@@ -188,6 +188,7 @@ class alignas(64) Service final : public Runnable, public molt_context {
   [[nodiscard]] std::uint64_t next_serial() const noexcept;
   /// Whether it has a suspended handler, an answer to give or a socket.
   [[nodiscard]] bool is_busy() const;
+  [[nodiscard]] bool has_sockets() const;
   /// Takes the outcome of start(), stop() or a hook. `error` is null for success.
   void finish(OwedReply::To what, const Error* error);
 

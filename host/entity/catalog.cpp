@@ -35,12 +35,24 @@ SchemaId Catalog::id_of(std::string_view kind, const ModuleSchema& build) {
   return hash_of(kind, build.state_version, build.state_json);
 }
 
-void Catalog::load(const StoredSchema& schema, const Head& head) {
+void Catalog::load(StoredSchema schema) {
   const SchemaId id = hash_of(schema.kind, schema.version, schema.state);
-  Entry entry{schema, {.state = Type::parse(schema.state), .state_version = schema.version}};
-  if (const auto counted = head.records.find(id); counted != head.records.end()) entry.records = counted->second;
+  ModuleSchema parsed{.state = Type::parse(schema.state), .state_version = schema.version};
   const std::lock_guard guard(mutex_);
-  entries_[id] = std::move(entry);
+  Entry& entry = entries_[id];
+  if (changed_.contains(id)) {
+    const StoredSchema stored = schema;
+    for (const std::string& field : entry.stored.dropped) {
+      if (!is_dropped(schema, field)) schema.dropped.push_back(field);
+    }
+    if (entry.stored.way_back != 0) {
+      schema.way_back = entry.stored.way_back;
+      schema.previous = entry.stored.previous;
+    }
+    if (schema == stored) changed_.erase(id);
+  }
+  entry.stored = std::move(schema);
+  entry.schema = std::move(parsed);
 }
 
 SchemaId Catalog::add(const std::string& kind, const ModuleSchema& build) {
@@ -163,6 +175,12 @@ void Catalog::settle(const std::string& kind, const ModuleSchema& build, bool is
                      const std::function<bool()>& is_current) {
   const std::lock_guard guard(mutex_);
   if (!is_current()) return;
+  bool all_agree = true;
+  for (const Hosting& other : others_of(kind)) {
+    if (other.is_releasing) return;
+    is_on_trial |= other.is_on_trial;
+    all_agree &= other.schema == id_of(kind, build);
+  }
   for (auto& [id, entry] : entries_) {
     StoredSchema& stored = entry.stored;
     if (stored.kind != kind) continue;
@@ -171,7 +189,7 @@ void Catalog::settle(const std::string& kind, const ModuleSchema& build, bool is
     const auto is_held_again = [&](const std::string& field) {
       return lost && std::ranges::none_of(*lost, [&](const Change& loss) { return is_within(loss.field, field); });
     };
-    if (std::erase_if(stored.dropped, is_held_again) != 0) changed_.insert(id);
+    if (all_agree && std::erase_if(stored.dropped, is_held_again) != 0) changed_.insert(id);
   }
 }
 
@@ -195,19 +213,54 @@ bool Catalog::has_changes() const {
   return !changed_.empty();
 }
 
-std::vector<std::pair<SchemaId, StoredSchema>> Catalog::take_changes() {
-  std::vector<std::pair<SchemaId, StoredSchema>> changes;
+Catalog::Changes Catalog::changes() const {
+  Changes all;
   const std::lock_guard guard(mutex_);
-  for (const SchemaId id : std::exchange(changed_, {})) changes.emplace_back(id, entries_.at(id).stored);
-  return changes;
+  for (const SchemaId id : changed_) all.emplace_back(id, entries_.at(id).stored);
+  return all;
 }
 
-void Catalog::set_counts(const Head& head) {
+void Catalog::forget_changes(const Changes& stored) {
+  const std::lock_guard guard(mutex_);
+  for (const auto& [id, schema] : stored) {
+    if (entries_.at(id).stored == schema) changed_.erase(id);
+  }
+}
+
+void Catalog::set_counts(const Counts& counts) {
   const std::lock_guard guard(mutex_);
   for (auto& [id, entry] : entries_) {
-    const auto counted = head.records.find(id);
-    entry.records = counted != head.records.end() ? counted->second : 0;
+    const auto counted = counts.records.find(id);
+    entry.records =
+        counted != counts.records.end() && counted->second > 0 ? static_cast<std::uint64_t>(counted->second) : 0;
   }
+}
+
+void Catalog::set_others(std::map<std::string, std::vector<Hosting>> others) {
+  const std::lock_guard guard(mutex_);
+  others_ = std::move(others);
+}
+
+std::span<const Hosting> Catalog::others_of(const std::string& kind) const {
+  const auto found = others_.find(kind);
+  return found != others_.end() ? found->second : std::span<const Hosting>();
+}
+
+bool Catalog::is_shared(const std::string& kind) const {
+  const std::lock_guard guard(mutex_);
+  return others_.contains(kind);
+}
+
+std::set<SchemaId> Catalog::readable_by(const std::string& kind, const ModuleSchema& build) const {
+  std::set<SchemaId> readable{id_of(kind, build)};
+  const std::lock_guard guard(mutex_);
+  const std::span<const Hosting> others = others_of(kind);
+  for (const auto& [id, entry] : entries_) {
+    const bool is_in_use = entry.records != 0 || std::ranges::find(others, id, &Hosting::schema) != others.end();
+    if (entry.stored.kind != kind || !is_in_use || readable.contains(id)) continue;
+    if (const auto lost = new_losses(entry, build); lost && lost->empty()) readable.insert(id);
+  }
+  return readable;
 }
 
 }  // namespace molt::host::entity

@@ -3,6 +3,7 @@
 #include <functional>
 #include <mutex>
 #include <set>
+#include <span>
 
 #include "core/service/image.hpp"
 #include "entity/records.hpp"
@@ -33,8 +34,8 @@ class Catalog {
   /// Why a build could not load what another one stores, or nothing.
   static std::string why_cannot_follow(const ModuleSchema& running, const ModuleSchema& build);
 
-  /// From the store. Throws if it makes no sense.
-  void load(const StoredSchema& schema, const Head& head);
+  /// From the store. What this node has allowed, and not stored yet, is kept. Throws if it makes no sense.
+  void load(StoredSchema schema);
   /// For a build that is about to write a record.
   SchemaId add(const std::string& kind, const ModuleSchema& build);
 
@@ -45,7 +46,7 @@ class Catalog {
 
   /// Before a build runs: notes what it may lose, and the build to go back to if it has yet to prove itself.
   void admit(const std::string& kind, const ModuleSchema& build, const ModuleSchema* way_back, const Accepts& accepts);
-  /// For a kind's current build: takes back what admit() has allowed, as far as this one does not need it. It does
+  /// For a kind's current build: takes back what admit() has allowed, as far as no node needs it. It does
   /// nothing unless `is_current()`, which no admit() can overtake.
   void settle(const std::string& kind, const ModuleSchema& build, bool is_on_trial,
               const std::function<bool()>& is_current);
@@ -54,11 +55,21 @@ class Catalog {
   [[nodiscard]] std::map<SchemaId, std::uint64_t> records_of(std::string_view kind) const;
   [[nodiscard]] std::uint32_t version_of(SchemaId id) const;
 
-  // For the one writer
+  /// Whether other nodes run the kind too.
+  [[nodiscard]] bool is_shared(const std::string& kind) const;
+  /// Of the schemas that are stored, or that any node runs, those that this build loads without loss.
+  [[nodiscard]] std::set<SchemaId> readable_by(const std::string& kind, const ModuleSchema& build) const;
 
+  // For the Worker
+
+  using Changes = std::vector<std::pair<SchemaId, StoredSchema>>;
   [[nodiscard]] bool has_changes() const;
-  std::vector<std::pair<SchemaId, StoredSchema>> take_changes();
-  void set_counts(const Head& head);
+  [[nodiscard]] Changes changes() const;
+  /// The store has them.
+  void forget_changes(const Changes& stored);
+  void set_counts(const Counts& counts);
+  /// How the other nodes run each kind.
+  void set_others(std::map<std::string, std::vector<Hosting>> others);
 
  private:
   struct Entry {
@@ -74,12 +85,14 @@ class Catalog {
   static std::optional<std::vector<Change>> new_losses(const Entry& entry, const ModuleSchema& build);
   /// The entry itself if the build can read it, and otherwise its way back, if it has one.
   [[nodiscard]] SchemaId stand_in_for(SchemaId id, const ModuleSchema& build) const;
+  [[nodiscard]] std::span<const Hosting> others_of(const std::string& kind) const;
   SchemaId add_locked(const std::string& kind, const ModuleSchema& build);
 
   mutable std::mutex mutex_;
   std::map<SchemaId, Entry> entries_;
   /// Those that the store does not have like this yet.
   std::set<SchemaId> changed_;
+  std::map<std::string, std::vector<Hosting>> others_;
 };
 
 }  // namespace molt::host::entity

@@ -12,12 +12,12 @@ constexpr int most_losses = 10;
 
 bool Deliveries::has_room() const noexcept { return bytes_ < most_delivering_bytes; }
 
-void Deliveries::add(Post post) {
+void Deliveries::add(Post post, const Shard& shard) {
   bytes_ += post.weight();
   const std::uint64_t number = post.id.number;
-  Delivery& delivery = by_number_[number] = {std::move(post), ++last_place_};
+  Delivery& delivery = by_number_[number] = {std::move(post), &shard, ++last_place_};
   directory_.parts.queue.set_delivering(number, true);
-  Entry& entry = *receivers_.try_emplace(delivery.post.to).first;
+  Entry& entry = *receivers_.try_emplace(delivery.post.id.to).first;
   entry.second.unsent[delivery.place] = &delivery;
   make_ready(entry);
 }
@@ -32,7 +32,7 @@ const Post* Deliveries::find(std::uint64_t number) const {
 }
 
 bool Deliveries::withdraw(const Delivery& delivery) {
-  const auto found = receivers_.find(delivery.post.to);
+  const auto found = receivers_.find(delivery.post.id.to);
   if (found == receivers_.end()) return false;
   Receiver& receiver = found->second;
   make_ready(*found);
@@ -50,6 +50,14 @@ void Deliveries::remove(std::uint64_t number) {
   directory_.parts.queue.set_delivering(number, false);
 }
 
+void Deliveries::drop_others() {
+  std::vector<std::uint64_t> numbers;
+  for (const auto& [number, delivery] : by_number_) {
+    if (!delivery.shard->is_owned) numbers.push_back(number);
+  }
+  for (const std::uint64_t number : numbers) remove(number);
+}
+
 void Deliveries::fail(const Delivery& delivery, std::string cause) {
   withdraw(delivery);
   failures.push_back({delivery.post.id.number, std::move(cause)});
@@ -60,7 +68,7 @@ void Deliveries::repeat(std::uint64_t number, const std::string& cause) {
   if (found == by_number_.end()) return;
   Delivery& delivery = found->second;
   if (++delivery.losses == most_losses) return fail(delivery, fmt::format("{} ({} times)", cause, most_losses));
-  if (withdraw(delivery)) receivers_[delivery.post.to].unsent[delivery.place] = &delivery;
+  if (withdraw(delivery)) receivers_[delivery.post.id.to].unsent[delivery.place] = &delivery;
 }
 
 void Deliveries::instance_ended(const StoreQueue::Ending& ending) {
@@ -98,8 +106,9 @@ bool Deliveries::send_to(const std::string& name, Receiver& receiver) {
   Router& router = directory_.parts.router;
   for (ServiceId gone = 0; !receiver.unsent.empty() && receiver.sent_bytes < directory_.limits.unanswered_posts;) {
     const Delivery& delivery = *receiver.unsent.begin()->second;
+    if (delivery.shard->access != Shard::Access::open) return false;
     if (receiver.sent.empty()) {
-      Directory::Found found = directory_.reach_entity(name, gone);
+      Directory::Found found = directory_.reach_entity(name, gone, Directory::Asker::ahead);
       if (found.status == MOLT_REFUSED) return false;
       if (!found.entity) {
         fail(delivery, detail::make_error(found.status, directory_.explain(found.status, name)).what());

@@ -9,17 +9,19 @@
 
 namespace molt::host::entity {
 
-/// For the StoreWorker's turn.
+/// For the Worker's turn.
 class Deliveries {
  public:
   explicit Deliveries(Directory& directory) noexcept : directory_(directory) {}
 
   [[nodiscard]] bool has_room() const noexcept;
-  void add(Post post);
+  void add(Post post, const Shard& shard);
   /// Null if it is not here.
   [[nodiscard]] const Post* find(std::uint64_t number) const;
   /// Its removal has been stored.
   void remove(std::uint64_t number);
+  /// Forgets those to shards that are no longer owned.
+  void drop_others();
   /// Its handler was lost, through no fault of the post as far as anyone knows.
   void repeat(std::uint64_t number, const std::string& cause);
   void instance_ended(const StoreQueue::Ending& ending);
@@ -35,6 +37,7 @@ class Deliveries {
  private:
   struct Delivery {
     Post post;
+    const Shard* shard = nullptr;
     /// In the order of arrival here.
     std::uint64_t place = 0;
     int losses = 0;

@@ -1,4 +1,4 @@
-// From KIND/KEY to its one instance.
+// From KIND/KEY to its one instance on this node.
 //
 // Each key that is in use has a line of owners. Only the first may read or write its record, and it stays first until
 // its instance is released and its last commit is stored. Requests go to the last. So one that meets an instance on its
@@ -7,6 +7,9 @@
 //
 // A sender looks the service up, and pushes outside the lock. If the mailbox refuses it for being closed, it comes back
 // with that service's id, which ends that instance's time as the last.
+//
+// A line begins only under the lock, and with its shard's access checked there. So a shard that seal() has found empty
+// stays so.
 #pragma once
 
 #include <shared_mutex>
@@ -14,6 +17,7 @@
 #include "core/launcher.hpp"
 #include "core/log.hpp"
 #include "entity/catalog.hpp"
+#include "entity/kinds.hpp"
 #include "entity/limits.hpp"
 #include "entity/store_queue.hpp"
 #include "loader/loader.hpp"
@@ -22,9 +26,11 @@ namespace molt::host::entity {
 
 class Entity;
 
-/// Thread-safe.
-class Directory final : public NameResolver {
+/// Thread-safe. Whatever takes a name needs one of a known kind, but for check_name() and explain().
+class Directory {
  public:
+  using Reached = NameResolver::Reached;
+
   /// What it and its entities use.
   struct Parts {
     Router& router;
@@ -37,35 +43,51 @@ class Directory final : public NameResolver {
   };
 
   struct Found {
+    /// MOLT_UNREACHABLE if the key is not served here just now.
     molt_status status = MOLT_OK;
     std::shared_ptr<Entity> entity;
   };
 
-  Directory(const Parts& given, const EntityOptions& options);
+  /// Who asks for an instance.
+  enum class Asker : std::uint8_t {
+    local,
+    /// One whose request may pass those that are held for the shard.
+    ahead,
+    /// The same, and also while the shard is closing.
+    late,
+  };
 
-  [[nodiscard]] bool covers(std::string_view name) const noexcept override { return kind_of(name) != nullptr; }
-  [[nodiscard]] ServiceId find(std::string_view name) const override;
-  Reached reach(std::string_view name, ServiceId gone) override;
-  Reached wake(std::string_view name) override;
-  [[nodiscard]] molt_status check(std::string_view name) const override;
-  [[nodiscard]] std::string explain(molt_status status, std::string_view name) const override;
-  [[nodiscard]] std::shared_ptr<Generation> generation_for(std::string_view name) const override;
+  Directory(const Parts& given, EntityOptions own_options);
 
-  /// Null unless the name begins with a kind and a '/'.
-  [[nodiscard]] EntityKind* kind_of(std::string_view name) const noexcept;
-  [[nodiscard]] const std::vector<std::unique_ptr<EntityKind>>& kinds() const noexcept { return kinds_; }
+  /// These are as a NameResolver's.
+  [[nodiscard]] ServiceId find(std::string_view name) const;
+  Reached reach(std::string_view name, ServiceId gone, Asker asker = Asker::local);
+  Reached wake(std::string_view name);
+  [[nodiscard]] molt_status check(std::string_view name) const;
+  [[nodiscard]] std::string explain(molt_status status, std::string_view name) const;
+
   /// Whether it is a kind and a key.
   [[nodiscard]] molt_status check_name(std::string_view name) const noexcept;
-  /// As reach().
-  Found reach_entity(std::string_view name, ServiceId gone = 0);
+  Found reach_entity(std::string_view name, ServiceId gone, Asker asker);
   /// The names that have an instance.
-  [[nodiscard]] std::vector<std::string> live(std::string_view prefix) const;
+  [[nodiscard]] std::vector<std::string> live(const EntityKind& kind, std::string_view prefix) const;
+  /// The instances that take requests.
+  [[nodiscard]] std::vector<std::shared_ptr<Entity>> instances(const Shard& shard) const;
+  /// The keys that are in use.
+  [[nodiscard]] std::size_t count_keys(const Shard& shard) const;
 
   /// Stops the key's instance, and then removes its record. The answer is whether it had one.
   void erase(std::string_view name, const Caller& caller);
   /// Starts no more instances.
   void close(std::string cause);
-  void kill_all();
+  /// Ends a shard's access, unless one of its keys is in use. Returns whether it did.
+  bool seal(Shard& shard);
+  /// Kills every instance, and lets none of their effects out or commits in from now on.
+  void end_term();
+
+  [[nodiscard]] bool is_clustered() const noexcept { return options.lease != 0; }
+  [[nodiscard]] std::uint64_t term() const noexcept { return term_; }
+  [[nodiscard]] bool has_lease() const noexcept { return !is_clustered() || parts.clock.steady() < lease_end; }
 
   // For owners
 
@@ -77,8 +99,11 @@ class Directory final : public NameResolver {
   void release(const KeyOwner& owner);
 
   const Parts parts;
+  const EntityOptions options;
   const Limits limits;
-  const std::uint64_t max_posts;
+  Kinds kinds{options.kinds};
+  /// In a cluster: the steady time until which no other node can take this one's shards.
+  std::atomic<Nanos> lease_end{0};
 
  private:
   struct Line {
@@ -91,14 +116,14 @@ class Directory final : public NameResolver {
 
   /// These need the mutex.
   [[nodiscard]] molt_status check_locked(std::string_view name) const;
-  Found reach_locked(std::string_view name, ServiceId gone);
-  void enter(const std::shared_ptr<KeyOwner>& owner);
+  Found reach_locked(std::string_view name, ServiceId gone, Asker asker);
+  Line& enter(const std::shared_ptr<KeyOwner>& owner);
 
-  std::vector<std::unique_ptr<EntityKind>> kinds_;
-  const std::uint64_t max_entities_;
   mutable std::shared_mutex mutex_;
-  StringMap<Line> lines_;
+  /// By the id of a declared kind's shard.
+  std::vector<StringMap<Line>> lines_{options.kinds.size() * shard_count};
   std::uint64_t owners_ = 0;
+  std::atomic<std::uint64_t> term_{0};
   std::string closed_for_;
 };
 

@@ -14,9 +14,10 @@ Error unreadable(std::string_view cause) {
 
 }  // namespace
 
-Entity::Entity(Directory& directory, EntityKind& own_kind, std::string_view own_name)
-    : KeyOwner(own_kind, own_name), directory_(directory), parts_(directory.parts) {
+Entity::Entity(Directory& directory, Shard& own_shard, std::string_view own_name)
+    : KeyOwner(own_shard, own_name, directory.term()), directory_(directory), parts_(directory.parts) {
   status.is_lazy = kind.save != 0;
+  if (directory.is_clustered()) status.lease_end = &directory.lease_end;
   used_at.set(unused);
 }
 
@@ -92,7 +93,14 @@ std::optional<Error> Entity::check(const Images& images) const {
 
 /// An orderly end waits for the store in either mode, so that whoever has asked for it knows that all is saved.
 bool Entity::holds_effects() const noexcept {
-  return !status.is_lazy || service_->lifecycle().phase() >= Phase::stopping;
+  return !status.is_lazy || awaits_lease_ || service_->lifecycle().phase() >= Phase::stopping;
+}
+
+/// The lease is read first, since a later term's begins only after this one has ended.
+bool Entity::has_lease() const noexcept { return directory_.has_lease() && term == directory_.term(); }
+
+void Entity::await_lease(std::uint64_t stored) {
+  if (stored == submitted_) parts_.queue.write(*this, {.commit = ++submitted_});
 }
 
 void Entity::take(const Images& images, bool has_changed, HeldEffects& effects) {
@@ -100,8 +108,11 @@ void Entity::take(const Images& images, bool has_changed, HeldEffects& effects) 
   HeldEffects::Sealed sealed = effects.seal();
   for (const auto& [caller, error] : sealed.answers) note_outcome(caller, error ? &*error : nullptr, false);
   is_dirty_ |= has_changed;
+  const bool lacks_lease = !has_lease();
+  awaits_lease_ = lacks_lease || (awaits_lease_ && released_ != submitted_);
   const bool holds = holds_effects();
   if (open_.has_posts() || (is_dirty_ && (holds || is_save_due_))) submit(&images);
+  if (lacks_lease && !sealed.effects.empty()) await_lease(released_);
   is_save_due_ = false;
   if (is_dirty_) note_change();
 
@@ -157,6 +168,10 @@ void Entity::saved(std::uint64_t commit) {
 }
 
 void Entity::release_until(std::uint64_t commit) {
+  if (!has_lease()) {
+    if (term == directory_.term()) await_lease(commit);
+    return;
+  }
   released_ = commit;
   for (; !waiting_.empty() && waiting_.front().commit <= commit; waiting_.pop_front()) {
     const Waiting& waiting = waiting_.front();
@@ -204,22 +219,22 @@ Result<std::uint64_t> Entity::post(std::string_view to, std::uint64_t type, std:
         MOLT_TOO_LARGE, fmt::format("the post is {} bytes, and may have {}, a sixteenth of max_message", payload.size(),
                                     directory_.limits.post));
   }
-  if (queue.pending_posts >= directory_.max_posts)
+  if (queue.pending_posts() >= directory_.options.max_posts)
     return detail::make_error(MOLT_MAILBOX_FULL,
-                              fmt::format("{} posts are pending, which is max_posts", directory_.max_posts));
-  Post made{{std::max<Nanos>(due, 0), queue.next_post++}, full_name, std::string(to), type, std::string(payload), {}};
+                              fmt::format("{} posts are pending, which is max_posts", directory_.options.max_posts));
+  Post made{{std::max<Nanos>(due, 0), queue.next_post++, std::string(to)}, full_name, type, std::string(payload), {}};
   if (const Result<> room = make_room(made.weight() - Post::longest_error); !room) return room.error();
-  ++queue.pending_posts;
+  ++queue.unsaved_posts;
   service_->on_rollback([this] {
     open_.posts.pop_back();
-    --parts_.queue.pending_posts;
+    --parts_.queue.unsaved_posts;
   });
   return open_.posts.emplace_back(std::move(made)).id.number;
 }
 
-Result<> Entity::cancel(PostId post) {
-  if (post.number == 0) return {};
-  if (const Result<> room = make_room(cancel_weight); !room) return room;
+Result<> Entity::cancel(const PostId& post) {
+  if (post.number == 0 || post.to.find('/') == std::string::npos || post.to.size() > longest_name) return {};
+  if (const Result<> room = make_room(cancel_weight + post.to.size()); !room) return room;
   open_.cancels.push_back(post);
   service_->on_rollback([this] { open_.cancels.pop_back(); });
   return {};
@@ -279,11 +294,23 @@ void Entity::on_deadline() {
   arm();
 }
 
+/// Its next instance would be of the current build.
+bool Entity::is_canary() const {
+  return service_->generation()->number > parts_.loader.find_current(kind.module)->number;
+}
+
+Entity::Tie Entity::tie() const {
+  if (service_ == nullptr || service_->lifecycle().is_starting() || service_->is_down()) return {"it is starting"};
+  if (service_->lifecycle().phase() != Phase::running) return {};
+  if (service_->has_sockets()) return {"it owns a socket", true};
+  if (is_canary()) return {"it is a canary", true};
+  if (service_->instance().suspended_handlers() != 0) return {"a handler is suspended"};
+  return service_->is_busy() ? Tie{"it owes a reply", true} : Tie();
+}
+
 bool Entity::stop_if_unused_since(Nanos time) {
   if (service_->lifecycle().phase() != Phase::running || service_->is_down() || service_->is_busy()) return false;
-  // A canary's next instance would be of the current build.
-  if (kind.releases != 0 || service_->generation()->number > parts_.loader.find_current(kind.module)->number)
-    return false;
+  if (kind.releases != 0 || is_canary()) return false;
   const auto is_unused = [&] { return used_at.get() <= time && service_->mailbox().refuse_requests_if_unused(); };
   if (!directory_.leave_if(*this, is_unused)) return false;
   service_->stop({});

@@ -1,9 +1,12 @@
 // One instance of a key, and its output gate.
 //
 // Its Recovery hands over each commit: the images, and the effects that came before them. If the state has changed, or
-// posts have been made or handled, all that goes to the StoreWorker under the next number. The effects wait behind the
+// posts have been made or handled, all that goes to the Worker under the next number. The effects wait behind the
 // latest number, whether their own commit has written anything or not, since they may show what an earlier one did.
 // The instance handles further messages meanwhile, until too much is waiting.
+//
+// In a cluster, no effect leaves without the node's lease either. It then waits behind a commit, if need be an empty
+// one, since storing that renews the lease.
 //
 // A commit that has been handed over is stored even if the instance is killed, and the next instance is loaded only
 // after that. So no instance ever goes back on what another has let out.
@@ -20,7 +23,7 @@ namespace molt::host::entity {
 /// Unless marked otherwise, its functions are for its service's turn.
 class Entity final : public Durability, public KeyOwner {
  public:
-  Entity(Directory& directory, EntityKind& own_kind, std::string_view own_name);
+  Entity(Directory& directory, Shard& own_shard, std::string_view own_name);
 
   /// Null for a service that is no entity.
   static Entity* of(const Service& service) noexcept { return static_cast<Entity*>(service.durability()); }
@@ -46,6 +49,7 @@ class Entity final : public Durability, public KeyOwner {
   [[nodiscard]] bool is_over() const override;
   void loaded(Result<Value> value) override;
   void saved(std::uint64_t commit) override;
+  void dropped(std::uint64_t commit) override { saved(commit); }
   void ended(const std::optional<Error>& failure) override;
 
   // Its turn
@@ -64,10 +68,21 @@ class Entity final : public Durability, public KeyOwner {
 
   /// These two add to the open commit. The first returns the post's number.
   Result<std::uint64_t> post(std::string_view to, std::uint64_t type, std::string_view payload, Nanos due);
-  Result<> cancel(PostId post);
+  Result<> cancel(const PostId& post);
 
   /// Stores the state in its build's schema, and ends the instance unless somebody has used it.
   void migrate();
+
+  /// What keeps it from moving to another node.
+  struct Tie {
+    /// Empty if nothing does.
+    std::string_view cause;
+    /// It does not end by itself once requests stop coming.
+    bool is_lasting = false;
+  };
+  [[nodiscard]] Tie tie() const;
+  /// Unless it has work.
+  void stop_if_quiet() { stop_if_unused_since(never); }
 
  private:
   enum class Awaited : std::uint8_t { last_instance, load, nothing, save };
@@ -82,6 +97,10 @@ class Entity final : public Durability, public KeyOwner {
 
   [[nodiscard]] const ModuleSchema& schema() const noexcept;
   [[nodiscard]] bool holds_effects() const noexcept;
+  [[nodiscard]] bool has_lease() const noexcept;
+  [[nodiscard]] bool is_canary() const;
+  /// Submits an empty commit, unless one is under way.
+  void await_lease(std::uint64_t stored);
   Result<> make_room(std::size_t bytes);
   void note_outcome(const Caller& caller, const Error* error, bool again);
   void submit(const Images* images);
@@ -113,6 +132,8 @@ class Entity final : public Durability, public KeyOwner {
   /// The state differs from the record's.
   bool is_dirty_ = false;
   bool is_save_due_ = false;
+  /// Effects are waiting for the lease, so later ones must wait too, whatever `save` is.
+  bool awaits_lease_ = false;
   std::uint64_t submitted_ = 0;
   std::uint64_t released_ = 0;
   std::list<Waiting> waiting_;

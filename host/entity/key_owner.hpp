@@ -1,26 +1,10 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 
-#include "config/entity_options.hpp"
 #include "entity/records.hpp"
 
 namespace molt::host::entity {
-
-/// A kind, as it runs.
-struct EntityKind : KindOptions {
-  explicit EntityKind(KindOptions options) : KindOptions(std::move(options)) {}
-
-  /// Encoded. It is set before any entity is loaded.
-  std::string config;
-  /// While a release holds it, none of its entities ends for being idle.
-  std::atomic<std::uint32_t> releases{0};
-  std::atomic<std::uint64_t> live{0};
-  std::atomic<std::uint64_t> loads{0};
-  std::atomic<std::uint64_t> saves{0};
-  std::atomic<std::uint64_t> failed_starts{0};
-};
 
 /// What has become of a post that an entity was given.
 struct Outcome {
@@ -48,21 +32,27 @@ struct Write {
 /// Who may read and write a key's record: an instance, or an `erase`. A key has one owner at a time: see Directory.
 class KeyOwner : public std::enable_shared_from_this<KeyOwner> {
  public:
-  KeyOwner(EntityKind& own_kind, std::string_view own_name) : kind(own_kind), full_name(own_name) {}
+  KeyOwner(Shard& own_shard, std::string_view own_name, std::uint64_t own_term)
+      : shard(own_shard), kind(*own_shard.kind), full_name(own_name), term(own_term) {}
   virtual ~KeyOwner() = default;
 
   /// Any thread: it has the key now, and its record is about to be read.
   virtual void begin() {}
   /// Any thread: it has ended, and needs no record any more.
   [[nodiscard]] virtual bool is_over() const { return false; }
-  /// These two are for the StoreWorker's turn. The value is null if the key has no record.
+  /// These three are for the Worker's turn. The value is null if the key has no record.
   virtual void loaded(Result<Value> value) = 0;
   virtual void saved(std::uint64_t commit) = 0;
+  /// Its term is over, and that commit may or may not be stored.
+  virtual void dropped(std::uint64_t commit) = 0;
 
+  Shard& shard;
   EntityKind& kind;
   /// KIND/KEY
   const std::string full_name;
-  /// The StoreWorker's: what the store has for the key, or 0.
+  /// The Directory's, when it was made.
+  const std::uint64_t term;
+  /// The Worker's: what the store has for the key, or 0.
   SchemaId stored_schema = 0;
   /// Under the StoreQueue's mutex.
   std::optional<Write> queued;

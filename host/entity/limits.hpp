@@ -5,6 +5,8 @@
 namespace molt::host::entity {
 
 inline constexpr std::size_t longest_key = 190;
+/// Of KIND/KEY.
+inline constexpr std::size_t longest_name = 255;
 
 /// Shares of `max_message`. Together they let any one commit fit a Batch: two images, its own posts, and the posts that
 /// it sets aside.

@@ -30,13 +30,15 @@ class ReleaseCheck::ModulePart final : public Part {
   std::vector<Change> plan(bool is_on_trial) override {
     if (const std::string why = target_.why_no_entity(); !why.empty()) throw detail::make_error(MOLT_REFUSED, why);
     if (!check_.is_open) throw detail::make_error(MOLT_REFUSED, "the node is still starting");
+    // For other nodes' counts, and so that they give this one no shard meanwhile.
+    if (check_.directory_.is_clustered()) flush();
     std::vector<Change> losses;
     if (request_.rollback && request_.only != 0) return losses;
     if (request_.only != 0 && !is_on_trial) check_canary();
     for (const EntityKind* kind : kinds_) std::ranges::move(plan_kind(*kind), std::back_inserter(losses));
     // A post that is pending may be any message that the current build handles.
     const std::shared_ptr<Build> current = parts_.loader.find_current(target_.name);
-    if (request_.rollback || !current || parts_.queue.pending_posts + parts_.queue.failed_posts == 0) return losses;
+    if (request_.rollback || !current || parts_.queue.pending_posts() + parts_.queue.failed_posts == 0) return losses;
     for (Change& change : compare(current->schema(), target_.schema).changes) {
       if (change.part != "message" || !change.loses) continue;
       change.what += ", and posts are pending";
@@ -48,18 +50,15 @@ class ReleaseCheck::ModulePart final : public Part {
   void admit(const BuildFile* way_back) override {
     const std::shared_ptr<Build> current = parts_.loader.find_current(target_.name);
     // What a rollback has not been refused for is unused. So a crash before its moves are stored leaves all readable.
-    const bool accepts_all = request_.rollback && request_.only == 0;
-    const auto is_accepted = [&](std::string_view field) { return accepts_all || policy_.accepts(field); };
+    // But what other nodes have stored has not been looked at.
     for (const EntityKind* kind : kinds_) {
+      const bool accepts_all = request_.rollback && request_.only == 0 && !parts_.catalog.is_shared(kind->name);
+      const auto is_accepted = [&](std::string_view field) { return accepts_all || policy_.accepts(field); };
       // Its instances may yet store a field that is being dropped.
       if (current && (accepts_all || !request_.drop.empty())) parts_.catalog.add(kind->name, current->schema());
       parts_.catalog.admit(kind->name, target_.schema, way_back != nullptr ? &way_back->schema : nullptr, is_accepted);
     }
-    try {
-      if (parts_.catalog.has_changes()) check_.store_.flush(request_.timeout);
-    } catch (const Error&) {
-      if (!request_.rollback) throw;  // going back must not depend on the store, and finish() warns
-    }
+    if (parts_.catalog.has_changes()) flush();
   }
 
   std::string finish() override try {
@@ -68,8 +67,12 @@ class ReleaseCheck::ModulePart final : public Part {
     check_.store_.flush(request_.timeout);
     const std::shared_ptr<Build> current = parts_.loader.find_current(target_.name);
     for (const EntityKind* kind : kinds) {
-      if (const std::string why = parts_.catalog.judge(kind->name, current->schema()).text(); !why.empty())
-        return fmt::format("some entities cannot be loaded until {} is upgraded again: {}", target_.name, why);
+      const std::string why = parts_.catalog.judge(kind->name, current->schema()).text();
+      if (why.empty()) continue;
+      if (parts_.catalog.is_shared(kind->name))
+        return fmt::format("this node cannot take over all entities while others run another {}: {}", target_.name,
+                           why);
+      return fmt::format("some entities cannot be loaded until {} is upgraded again: {}", target_.name, why);
     }
     return {};
   } catch (const Error& error) {
@@ -77,6 +80,10 @@ class ReleaseCheck::ModulePart final : public Part {
   }
 
  private:
+  void flush() try { check_.store_.flush(request_.timeout); } catch (const Error&) {
+    if (!request_.rollback) throw;  // going back must not depend on the store, and finish() warns
+  }
+
   /// Only a trial stores the earlier version too, which the key's next instance would need.
   void check_canary() const {
     const std::optional<Snapshot> canary = parts_.router.find({parts_.router.address_of(request_.only), {}});
@@ -90,8 +97,8 @@ class ReleaseCheck::ModulePart final : public Part {
         parts_.catalog.judge(kind.name, target_.schema, std::bind_front(&LossPolicy::accepts, &policy_));
     if (request_.rollback && verdict.records <= most_woken_for_rollback) {
       bool have_all_started = true;
-      check_.store_.wake_stored(kind, verdict.schemas, [&](const StoreClient::Entities& woken) {
-        have_all_started &= std::ranges::none_of(woken, &Entity::is_over);
+      check_.store_.start_stored(kind, verdict.schemas, {}, [&](std::size_t, const std::vector<Obstacle>& failures) {
+        have_all_started &= failures.empty();
       });
       // What one that does not start has in use cannot be told.
       if (have_all_started)
@@ -122,9 +129,10 @@ class ReleaseCheck::ModulePart final : public Part {
 };
 
 std::unique_ptr<StoredStates::Part> ReleaseCheck::join(const BuildFile& target, const UpgradeRequest& request) {
-  if (is_open) settle_now();  // a trial may have ended since the StoreWorker last looked
+  if (directory_.is_clustered() && directory_.parts.queue.has_given_up()) return nullptr;
+  if (is_open) settle_now();  // a trial may have ended since the Worker last looked
   std::vector<EntityKind*> kinds;
-  for (const std::unique_ptr<EntityKind>& kind : directory_.kinds()) {
+  for (const std::unique_ptr<EntityKind>& kind : directory_.kinds.declared()) {
     if (kind->module == target.name) kinds.push_back(kind.get());
   }
   return kinds.empty() ? nullptr : std::make_unique<ModulePart>(*this, std::move(kinds), target, request);
@@ -132,7 +140,7 @@ std::unique_ptr<StoredStates::Part> ReleaseCheck::join(const BuildFile& target, 
 
 std::string ReleaseCheck::why_unfit(const BuildFile& build) const {
   if (is_open) settle_now();
-  for (const std::unique_ptr<EntityKind>& kind : directory_.kinds()) {
+  for (const std::unique_ptr<EntityKind>& kind : directory_.kinds.declared()) {
     if (kind->module != build.name) continue;
     if (std::string why = build.why_no_entity(); !why.empty()) return why;
     if (const std::string why = directory_.parts.catalog.judge(kind->name, build.schema).text(); !why.empty())
@@ -146,6 +154,15 @@ std::string ReleaseCheck::why_unfit(const BuildFile& build) const {
   return {};
 }
 
+Hosting ReleaseCheck::describe(const EntityKind& kind) const {
+  // Read first: a release that ends in between has changed the build before.
+  const bool is_releasing = kind.releases != 0;
+  const std::shared_ptr<Build> build = directory_.parts.loader.find_current(kind.module);
+  Catalog& catalog = directory_.parts.catalog;
+  return {catalog.add(kind.name, build->schema()), catalog.readable_by(kind.name, build->schema()), is_releasing,
+          build->trial() != nullptr};
+}
+
 bool ReleaseCheck::settle() {
   if (!is_unsettled_.exchange(false) || !settle_now()) return false;
   is_unsettled_ = true;
@@ -154,7 +171,7 @@ bool ReleaseCheck::settle() {
 
 bool ReleaseCheck::settle_now() const {
   bool is_on_trial = false;
-  for (const std::unique_ptr<EntityKind>& kind : directory_.kinds()) {
+  for (const std::unique_ptr<EntityKind>& kind : directory_.kinds.declared()) {
     const std::shared_ptr<Build> build = directory_.parts.loader.find_current(kind->module);
     const bool has_trial = build->trial() != nullptr;
     is_on_trial |= has_trial;

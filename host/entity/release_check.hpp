@@ -13,8 +13,12 @@ class ReleaseCheck final : public StoredStates {
   std::unique_ptr<Part> join(const BuildFile& target, const UpgradeRequest& request) override;
   /// For a start or a reload: why a build cannot run its module's entities, or nothing.
   [[nodiscard]] std::string why_unfit(const BuildFile& build) const;
-  /// As WorkerSetup::settle.
+  /// Brings the Catalog up to date with the kinds' builds, if they may have changed. True while one is on trial.
   bool settle();
+  /// Another node's may have.
+  void unsettle() noexcept { is_unsettled_ = true; }
+  /// For the other nodes.
+  [[nodiscard]] Hosting describe(const EntityKind& kind) const;
 
   /// Until then, the Catalog does not know what is stored.
   std::atomic<bool> is_open{false};

@@ -11,21 +11,11 @@ void move_to_back(Container& from, Container& to) {
 
 }  // namespace
 
-void StoreQueue::set_worker(ServiceId worker) {
-  worker_ = worker;
-  send_wake();
-}
-
-void StoreQueue::send_wake() {
-  if (const ServiceId worker = worker_)
-    router_.post(worker, {.type = detail::type_of<Wake>()}, detail::encode(Wake{}), Mailbox::Limits::ignore);
-}
-
 void StoreQueue::wake_if_asleep(std::unique_lock<std::mutex>& lock) {
   is_woken_ = true;
   const bool was_asleep = std::exchange(is_asleep_, false);
   lock.unlock();
-  if (was_asleep) send_wake();
+  if (was_asleep) tell_worker(Wake{});
 }
 
 void StoreQueue::load(std::shared_ptr<KeyOwner> owner) {
@@ -33,7 +23,7 @@ void StoreQueue::load(std::shared_ptr<KeyOwner> owner) {
   loads_.push_back(std::move(owner));
   if (loads_.size() > 1) return;  // a Wake is on its way, or every loader is busy and will look again
   lock.unlock();
-  send_wake();
+  tell_worker(Wake{});
 }
 
 void StoreQueue::write(KeyOwner& owner, Write write) {
@@ -55,21 +45,15 @@ void StoreQueue::write(KeyOwner& owner, Write write) {
   move_to_back(write.outcomes, queued.outcomes);
 }
 
-void StoreQueue::flush(const Caller& waiter) {
+void StoreQueue::flush(Condition& waiter) {
   std::unique_lock lock(mutex_);
-  work_.items.push_back({.waiter = waiter});
+  work_.items.push_back({.waiter = &waiter});
   wake_if_asleep(lock);
 }
 
 void StoreQueue::note_end(Ending ending) {
   std::unique_lock lock(mutex_);
   work_.endings.push_back(std::move(ending));
-  wake_if_asleep(lock);
-}
-
-void StoreQueue::retry_failed(const Caller& asker) {
-  std::unique_lock lock(mutex_);
-  work_.retries.push_back(asker);
   wake_if_asleep(lock);
 }
 
@@ -106,7 +90,6 @@ void StoreQueue::take(Work& work) {
   const std::lock_guard guard(mutex_);
   is_asleep_ = is_woken_ = false;
   move_to_back(work_.endings, work.endings);
-  move_to_back(work_.retries, work.retries);
   if (!work.items.empty()) return;
   work.items.swap(work_.items);
   for (Item& item : work.items) {
@@ -125,6 +108,7 @@ bool StoreQueue::try_sleep() {
 }
 
 bool StoreQueue::set_trouble(Side side, std::string trouble) {
+  if (has_given_up_) return false;
   const std::lock_guard guard(mutex_);
   std::string& known = trouble_.at(static_cast<std::size_t>(side));
   known.swap(trouble);

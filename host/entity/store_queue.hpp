@@ -1,26 +1,24 @@
 #pragma once
 
 #include <deque>
+#include <molt/sync.hpp>
 #include <mutex>
 #include <unordered_set>
 
 #include "core/router.hpp"
 #include "entity/key_owner.hpp"
+#include "entity/worker_messages.hpp"
 
 namespace molt::host::entity {
 
-/// Tells the StoreWorker to look at its queue.
-struct Wake {};
-MOLT_MESSAGE(Wake)
-
-/// What entities and the admin want of the StoreWorker, and what they may know of its work. Thread-safe.
+/// What entities want of the Worker, and what anyone may know of its work. Thread-safe.
 class StoreQueue {
  public:
   /// A key's commits, or else someone who waits for all that is ahead to be stored.
   struct Item {
     std::shared_ptr<KeyOwner> owner;
     Write write;
-    Caller waiter;
+    Condition* waiter = nullptr;
   };
 
   /// An instance that has been given posts has ended, and all its commits are stored.
@@ -34,24 +32,25 @@ class StoreQueue {
   struct Work {
     std::deque<Item> items;
     std::vector<Ending> endings;
-    /// Who has asked for the failed posts to be delivered again.
-    std::vector<Caller> retries;
   };
 
   enum class Side : std::uint8_t { reads, writes };
 
   StoreQueue(Router& router, std::string store) : router_(router), store_(std::move(store)) {}
 
-  /// What has been asked for until now has waited.
-  void set_worker(ServiceId worker);
+  void set_worker(ServiceId worker) noexcept { worker_ = worker; }
 
   void load(std::shared_ptr<KeyOwner> owner);
   /// It joins what the owner has queued already.
   void write(KeyOwner& owner, Write write);
-  void flush(const Caller& waiter);
   void note_end(Ending ending);
-  void retry_failed(const Caller& asker);
   void wake();
+  template <class M>
+  void tell_worker(const M& message) {
+    if (const ServiceId id = worker_)
+      router_.post(id, {.type = detail::type_of<M>()}, detail::encode(message), Mailbox::Limits::ignore);
+  }
+  [[nodiscard]] ServiceId worker() const noexcept { return worker_; }
 
   /// Whether a post in a mailbox is still to be handled.
   [[nodiscard]] bool is_wanted(std::uint64_t post) const;
@@ -60,14 +59,22 @@ class StoreQueue {
   [[nodiscard]] bool has_trouble() const;
   [[nodiscard]] const std::string& store() const noexcept { return store_; }
 
-  // For the StoreWorker
+  /// Those that are not stored yet included. Other nodes' are counted late.
+  [[nodiscard]] std::uint64_t pending_posts() const noexcept {
+    return static_cast<std::uint64_t>(std::max<std::int64_t>(stored_posts, 0)) + unsaved_posts;
+  }
+  /// This node runs no entities until it is restarted, and the trouble of its writes says why.
+  [[nodiscard]] bool has_given_up() const noexcept { return has_given_up_; }
 
+  // For the Worker
+
+  void flush(Condition& waiter);
+  void give_up() noexcept { has_given_up_ = true; }
   /// Null if there is none.
   std::shared_ptr<KeyOwner> take_load();
   /// Appends to `work`. It takes no more items while some are left, so that commits wait here, where they merge.
   void take(Work& work);
   [[nodiscard]] std::size_t count_items() const;
-  void send_wake();
   /// False if there is work. After true, the next work sends a Wake.
   bool try_sleep();
   /// Empty for none. Returns whether that is news.
@@ -76,11 +83,13 @@ class StoreQueue {
   void forget_cancel(std::uint64_t post);
 
   std::atomic<std::uint64_t> next_post{1};
-  /// Those that are not stored yet included.
-  std::atomic<std::uint64_t> pending_posts{0};
+  std::atomic<std::int64_t> stored_posts{0};
+  std::atomic<std::uint64_t> unsaved_posts{0};
   std::atomic<std::uint64_t> failed_posts{0};
   std::atomic<std::uint64_t> handled_posts{0};
   std::atomic<std::uint64_t> commits{0};
+  /// Requests that were held for a shard, and then found nobody.
+  std::atomic<std::uint64_t> undelivered{0};
   /// From a shutdown on, posts stay in the store.
   std::atomic<bool> holds_posts{false};
 
@@ -91,6 +100,7 @@ class StoreQueue {
   Router& router_;
   const std::string store_;
   std::atomic<ServiceId> worker_{0};
+  std::atomic<bool> has_given_up_{false};
 
   mutable std::mutex mutex_;
   std::deque<std::shared_ptr<KeyOwner>> loads_;

@@ -53,8 +53,10 @@ constexpr molt_entity entity_functions{
           });
         },
     .cancel =
-        [](molt_context* context, Nanos due, std::uint64_t number, const molt_sink* out) {
-          return change_posts(context, out, [&](Entity& entity) { return entity.cancel({due, number}); });
+        [](molt_context* context, molt_bytes to, Nanos due, std::uint64_t number, const molt_sink* out) {
+          return change_posts(context, out, [&](Entity& entity) {
+            return entity.cancel({due, number, std::string(detail::view(to))});
+          });
         },
 };
 

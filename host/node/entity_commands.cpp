@@ -13,9 +13,15 @@ namespace {
 constexpr std::size_t most_keys_listed = 100'000;
 constexpr std::size_t most_posts_listed = 1000;
 
+/// In a cluster, this node hears late of the others' changes.
+void update_counts(Entities& entities) {
+  const Directory& directory = entities.directory();
+  if (directory.is_clustered()) entities.store().flush(directory.parts.router.options().call_timeout);
+}
+
 const EntityKind& find_kind(Directory& directory, const std::string& name) {
   Words known;
-  for (const std::unique_ptr<EntityKind>& kind : directory.kinds()) {
+  for (const std::unique_ptr<EntityKind>& kind : directory.kinds.declared()) {
     if (kind->name == name) return *kind;
     known.push_back(kind->name);
   }
@@ -48,6 +54,7 @@ Json erase(Entities& entities, const std::string& name) {
 }
 
 Json list_entities(Entities& entities, const EntityKind& kind, const std::string& prefix) {
+  update_counts(entities);
   const std::string first = kind.name + "/" + prefix;
   const std::size_t key_at = kind.name.size() + 1;
   struct Row {
@@ -64,7 +71,7 @@ Json list_entities(Entities& entities, const EntityKind& kind, const std::string
       return rows.size() <= most_keys_listed;
     });
   }
-  for (const std::string& name : entities.directory().live(first)) rows[name.substr(key_at)].is_live = true;
+  for (const std::string& name : entities.directory().live(kind, first)) rows[name.substr(key_at)].is_live = true;
 
   const std::uint64_t stored = entities.count_stored(kind);
   const std::uint64_t live = kind.live;
@@ -72,6 +79,15 @@ Json list_entities(Entities& entities, const EntityKind& kind, const std::string
               {"stored", stored},
               {"live", live},
               {"entities", Json::array()}};
+  const Router& router = entities.directory().parts.router;
+  const Words owners = entities.directory().is_clustered()
+                           ? entities.store().ask_worker(ListOwners{kind.name}, router.options().call_timeout)
+                           : Words();
+  if (!owners.empty()) {
+    result["shards"] = kind.owned_shards.load();
+    result["summary"] = fmt::format("{}: {} stored; this node has {} of {} shards, with {} live", kind.name, stored,
+                                    kind.owned_shards.load(), shard_count, live);
+  }
   for (const auto& [key, row] : rows) {
     if (result["entities"].size() == most_keys_listed) {
       result["warning"] = fmt::format("only the first {} are listed; give a longer --prefix", most_keys_listed);
@@ -82,6 +98,10 @@ Json list_entities(Entities& entities, const EntityKind& kind, const std::string
                                   {"live", row.is_live},
                                   {"state_version", version != 0 ? Json(version) : Json()},
                                   {"bytes", row.record ? Json(row.bytes) : Json()}});
+    if (owners.empty()) continue;
+    const std::string& owner = owners.at(shard_number(key));
+    result["entities"].back()["node"] = owner;
+    if (owner != router.options().node_name) result["entities"].back()["live"] = nullptr;
   }
   return result;
 }
@@ -100,6 +120,7 @@ Json migrate(Entities& entities, const EntityKind& kind, const Request& request)
 }
 
 Json list_posts(Entities& entities, const MessageNames& names, bool failed) {
+  update_counts(entities);
   const StoreQueue& queue = entities.directory().parts.queue;
   const Keys& keys = entities.store().keys();
   Json rows = Json::array();
@@ -107,10 +128,11 @@ Json list_posts(Entities& entities, const MessageNames& names, bool failed) {
     entities.store().scan(prefix, [&](const store::Entry& entry) {
       if (rows.size() == most_posts_listed) return false;
       const Post post = read_as<Post>(entry.value).value_or(Post{.error = "it is no post"});
+      if (entry.key == keys.cancel(post.id)) return true;
       const Json due =
           post.id.due != 0 ? Json(fmt::format("{:%FT%TZ}", fmt::gmtime(post.id.due / 1'000'000'000))) : Json();
-      Json& row =
-          rows.emplace_back(Json{{"from", post.from}, {"to", post.to}, {"message", names.of(post.type)}, {"due", due}});
+      Json& row = rows.emplace_back(
+          Json{{"from", post.from}, {"to", post.id.to}, {"message", names.of(post.type)}, {"due", due}});
       constexpr std::size_t longest_body = 4096;
       const std::optional<Value> body = post.payload.size() <= longest_body ? read_encoded(post.payload) : std::nullopt;
       row["body"] = body ? decode_to_json(body->encoded(), BytesAs::text_if_printable) : Json();
@@ -118,7 +140,7 @@ Json list_posts(Entities& entities, const MessageNames& names, bool failed) {
       return true;
     });
   }
-  const std::uint64_t pending = queue.pending_posts;
+  const std::uint64_t pending = queue.pending_posts();
   const std::uint64_t set_aside = queue.failed_posts;
   Json result{{"summary", fmt::format("{} pending, {} failed", pending, set_aside)},
               {"pending", pending},
@@ -130,10 +152,26 @@ Json list_posts(Entities& entities, const MessageNames& names, bool failed) {
 }
 
 Json retry_posts(Entities& entities) {
-  StoreQueue& queue = entities.directory().parts.queue;
-  const auto count = detail::decode<std::uint64_t>(entities.store().await(
-      [&](const Caller& caller) { queue.retry_failed(caller); }, nanos(std::chrono::minutes(1))));
+  const std::uint64_t count = entities.store().ask_worker(RetryPosts{true}, nanos(std::chrono::minutes(1)));
   return {{"summary", fmt::format("{} pending again", count)}, {"retried", count}};
+}
+
+Json drain(Entities* entities, const Request& request) {
+  if (entities == nullptr || !entities->directory().is_clustered())
+    throw detail::make_error(MOLT_REFUSED, "this node has no [cluster], so its entities have nowhere to go");
+  const DrainReport report = entities->drain({request.duration("--timeout", nanos(std::chrono::minutes(1)))});
+  const std::string summary = report.shards == 0
+                                  ? fmt::format("drained: {} live entities have moved", report.moved)
+                                  : fmt::format("{} live entities have moved, and {} are left, in {} shards: {}",
+                                                report.moved, report.live, report.shards, report.cause);
+  Json result{{"summary", summary},
+              {"moved", report.moved},
+              {"live", report.live},
+              {"shards", report.shards},
+              {"left", Json::array()}};
+  for (const auto& [name, cause] : report.left) result["left"].push_back({{"entity", name}, {"why", cause}});
+  if (report.shards != 0) throw PartialFailure(summary, std::move(result));
+  return result;
 }
 
 }  // namespace
@@ -143,7 +181,8 @@ namespace molt::host {
 
 void add_entity_commands(Commands& commands, entity::Entities* entities, const MessageNames& message_names) {
   const auto all = [entities]() -> entity::Entities& {
-    if (entities == nullptr) throw detail::make_error(MOLT_REFUSED, "this node has no [[entity]]");
+    if (entities == nullptr || !entities->has_kinds())
+      throw detail::make_error(MOLT_REFUSED, "this node has no [[entity]]");
     return *entities;
   };
   commands.add({"erase KIND/KEY", "Stop an entity, and remove its stored state",
@@ -162,11 +201,13 @@ void add_entity_commands(Commands& commands, entity::Entities* entities, const M
                                           : entity::list_posts(all(), message_names, r.has("--failed"));
                 },
                 true});
-  if (entities == nullptr) return;
+  commands.add({"drain [--timeout 1min]", "Move this node's entities to the others, and take no more",
+                [entities](const Request& r) { return entity::drain(entities, r); }, true});
+  if (entities == nullptr || !entities->has_kinds()) return;
   Command state = commands.all().at("state");
   state.run = [entities, of_service = state.run](const Request& r) {
     const std::string name = r.get("SERVICE");
-    if (!entities->directory().covers(name)) return of_service(r);
+    if (!entities->routes().covers(name)) return of_service(r);
     try {
       return of_service(r);
     } catch (const Error& error) {  // it is not live, or is starting or ending

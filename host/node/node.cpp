@@ -129,14 +129,16 @@ void Node::add_features() {
 
 void Node::add_entities() {
   Core& core = *core_;
-  if (!file_.entities().kinds.empty()) {
-    static entity::Table table;
+  if (!file_.entities().kinds.empty() || settings().cluster) {
     auto made = std::make_unique<entity::Entities>(
-        entity::Entities::Parts{core.router, core.launcher, core.jobs, loader_, core.log}, file_.entities());
+        entity::Entities::Parts{core.router, core.launcher, clock_, loader_, core.log}, file_.entities());
     entities_ = made.get();
     features_.push_back(std::move(made));
+    core.router.set_keyed_names(&entities_->routes());
+  }
+  if (has_entities()) {
+    static entity::Table table;
     core.extensions.add(table);
-    core.router.set_keyed_names(&entities_->directory());
     upgrader_.set_stored_states(&entities_->check());
     loader_.set_reload_check([this](const BuildFile& build) {
       if (const std::string why = entities_->check().why_unfit(build); !why.empty())
@@ -145,6 +147,8 @@ void Node::add_entities() {
   }
   add_entity_commands(commands_, entities_, core.message_names);
 }
+
+bool Node::has_entities() const noexcept { return entities_ != nullptr && entities_->has_kinds(); }
 
 void Node::start() {
   admin_ = std::make_unique<AdminServer>(commands_, core_->log, settings().admin);
@@ -162,7 +166,8 @@ void Node::start() {
   for (const std::string& warning : warnings) core_->log(Level::warn, "{}", warning);
   for (const std::unique_ptr<Feature>& feature : features_) feature->start();
   auto rest = services.begin() + 1;
-  if (entities_ != nullptr) {
+  if (entities_ != nullptr) entities_->await_peers();
+  if (has_entities()) {
     const auto after_store = std::ranges::find(services, settings().node.entity_store, &ServiceSettings::name) + 1;
     supervisor_->start({std::exchange(rest, after_store), after_store}, stopping_);
     entities_->open(entity_configs);
@@ -193,8 +198,9 @@ Stopped Node::shut_down() {
   request_stop();
   if (const std::string failure = wait(); !failure.empty()) core_->log(Level::error, "stopping the node: {}", failure);
   for (const std::unique_ptr<Feature>& feature : features_) feature->stop_accepting();
+  if (has_entities() && settings().cluster) drain_entities();
   Shutdown shutdown(core_->services, core_->router, core_->launcher, *monitor_, deadline);
-  const ServiceId store = entities_ != nullptr ? core_->names.find(settings().node.entity_store) : 0;
+  const ServiceId store = has_entities() ? core_->names.find(settings().node.entity_store) : 0;
   std::vector<std::string> unsaved;
   Stopped stopped = shutdown.run(supervisor_->retire(), [&](ServiceId next) {
     if (next == store) close_entities(shutdown, deadline, unsaved);
@@ -213,12 +219,21 @@ Stopped Node::shut_down() {
   return stopped;
 }
 
+/// What does not move in this time stops with the other services, and passes to the peers after that.
+void Node::drain_entities() try {
+  const entity::DrainReport report = entities_->drain({settings().node.shutdown_timeout.count() / 3, true});
+  if (report.moved != 0) core_->log(Level::info, "{} entities have moved to other nodes", report.moved);
+  if (report.live != 0) core_->log(Level::info, "{} entities stop here: {}", report.live, report.cause);
+} catch (const Error& error) {
+  core_->log(Level::warn, "the entities could not be drained: {}", error.text());
+}
+
 /// The configured services that have just stopped may have woken entities, and their stop() may wake others.
 void Node::close_entities(Shutdown& shutdown, Nanos deadline, std::vector<std::string>& failures) try {
   shutdown.stop_unlisted();
   entities_->directory().close("the node is stopping");
   shutdown.stop_unlisted();
-  if (entities_->is_open()) entities_->store().flush((deadline - clock_.steady()) / 2);
+  entities_->close((deadline - clock_.steady()) / 2);
 } catch (const Error& error) {
   failures.push_back(fmt::format("of the entities' last changes, {}", error.text()));
 }

@@ -57,6 +57,9 @@ class Node {
  private:
   void add_features();
   void add_entities();
+  /// Whether its file has an [[entity]].
+  [[nodiscard]] bool has_entities() const noexcept;
+  void drain_entities();
   /// Before their store stops.
   void close_entities(Shutdown& shutdown, Nanos deadline, std::vector<std::string>& failures);
   void add_commands();
@@ -76,7 +79,7 @@ class Node {
                      core_->log,    [this](const auto& configs) { return check_next_start(applied(), configs); }};
   Commands commands_;
   std::vector<std::unique_ptr<Feature>> features_;
-  /// One of those; null if the node's file has no [[entity]].
+  /// One of those; null if the node's file has neither [[entity]] nor [cluster].
   entity::Entities* entities_ = nullptr;
   std::unique_ptr<Supervisor> supervisor_;
   std::unique_ptr<Monitor> monitor_;

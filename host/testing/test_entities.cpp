@@ -27,9 +27,10 @@ void TestEntities::start() {
 
 void TestEntities::open() {
   entities_ = std::make_unique<host::entity::Entities>(
-      host::entity::Entities::Parts{core_.router, core_.launcher, core_.jobs, loader_, core_.log}, options);
-  core_.router.set_keyed_names(&entities_->directory());
+      host::entity::Entities::Parts{core_.router, core_.launcher, core_.clock, loader_, core_.log}, options);
+  core_.router.set_keyed_names(&entities_->routes());
   upgrader_.set_stored_states(&entities_->check());
+  entities_->start();
   entities_->open(configs_);
 }
 
@@ -53,8 +54,8 @@ void TestEntities::restart() {
 MemoryStore::Fate TestEntities::fate_of(const store::Batch* batch) {
   using Fate = MemoryStore::Fate;
   if (is_crashing_) return {.is_applied = false, .answer = Fate::Answer::error};
-  const bool is_commit =
-      batch != nullptr && batch->writes.size() > 1 && batch->writes.back().key.starts_with(host::entity::head_prefix);
+  const bool is_commit = batch != nullptr && batch->writes.size() > 1 && batch->expected.size() == 1 && entities_ &&
+                         batch->expected.front().key.starts_with(entities_->keys().leases());
   if (is_commit && ++commits >= crash_at && crash_at != 0 && !is_upgrading) {
     crash_at = 0;
     is_crashing_ = true;

@@ -12,17 +12,21 @@ namespace {
 using molt::ConnectionId;
 
 struct Client {
+  [[nodiscard]] bool is_relayed() const noexcept { return agent || !name.empty(); }
+  [[nodiscard]] molt::Target target() const noexcept { return agent ? molt::Target(agent) : molt::Target(name); }
+
   std::string peer;
   std::string path;
   /// Runs while the client waits to be forwarded.
   molt::TimerId deadline{};
-  /// Whom its frames are relayed to, if they are.
+  /// Whom its frames are relayed to, if they are: an address, or else a name.
   molt::Address agent;
+  std::string name;
   std::uint32_t unanswered = 0;
   /// Why it closed, if it has, while frames are still unanswered.
   std::optional<std::string> closed;
 };
-MOLT_STRUCT(Client, peer, path, deadline, agent, unanswered, closed)
+MOLT_STRUCT(Client, peer, path, deadline, agent, name, unanswered, closed)
 
 struct GateState {
   molt::Listener listener;
@@ -57,8 +61,8 @@ struct Gate : molt::NetService {
   /// Clients that were handed over are their agents' from then on. The others end with the gate.
   void stop() {
     for (const auto& [connection, client] : state.clients) {
-      if (!client.agent && client.deadline == molt::TimerId{}) continue;
-      if (client.agent) static_cast<void>(send(client.agent, molt::NetClosed{connection, "owner_exited"}));
+      if (!client.is_relayed() && client.deadline == molt::TimerId{}) continue;
+      if (client.is_relayed()) static_cast<void>(send(client.target(), molt::NetClosed{connection, "owner_exited"}));
       static_cast<void>(send(watchdog(), molt::GateClosed{connection, "owner_exited"}));
     }
   }
@@ -82,7 +86,8 @@ struct Gate : molt::NetService {
     const ConnectionId connection = forward.connection;
     Client* client = find(connection);
     if (client == nullptr || client->closed) throw molt::Error("closed", "the client has gone");
-    if (!forward.agent) throw molt::Error("no_service", "the agent is nobody");
+    if (!forward.agent && forward.name.empty()) throw molt::Error("no_service", "the agent is nobody");
+    if (forward.agent && !forward.name.empty()) throw molt::Error("bad_message", "give an agent or a name, not both");
     const bool relay = forward.relay || forward.agent.raw().node != self().raw().node;
     if (!relay) {
       hand_over(connection, forward.agent).value();
@@ -93,10 +98,13 @@ struct Gate : molt::NetService {
     stop_relaying(connection, *client);
     if (!relay) return;
     client->agent = forward.agent;
-    std::set<ConnectionId>& clients = state.relayed[forward.agent];
-    if (clients.empty()) watch(forward.agent);
-    clients.insert(connection);
-    fork(announce(forward.agent, {connection, state.listener.id, client->peer, client->path}));
+    client->name = forward.name;
+    if (forward.agent) {
+      std::set<ConnectionId>& clients = state.relayed[forward.agent];
+      if (clients.empty()) watch(forward.agent);
+      clients.insert(connection);
+    }
+    fork(announce(client->target(), {connection, state.listener.id, client->peer, client->path}));
   }
 
   molt::Task<> on(const molt::NetFrame& frame) {
@@ -104,7 +112,7 @@ struct Gate : molt::NetService {
     Client* client = find(connection);
     if (client == nullptr) co_return;
     if (++client->unanswered == window) pause(connection);
-    const auto answer = co_await try_call(client->agent, frame);
+    const auto answer = co_await try_call(client->target(), frame);
     if (!answer) close(connection, fmt::format("error: {}", answer.error().what()));
     if ((client = find(connection)) == nullptr) co_return;
     if (client->unanswered-- == window) unpause(connection);
@@ -149,9 +157,10 @@ struct Gate : molt::NetService {
   }
 
   /// A call, since an agent need not handle it, and a send would then be logged as a fault.
-  molt::Task<> announce(molt::Address agent, molt::NetOpened opened) { co_await try_call(agent, opened); }
+  molt::Task<> announce(molt::Target agent, molt::NetOpened opened) { co_await try_call(agent, opened); }
 
   void stop_relaying(ConnectionId connection, Client& client) {
+    client.name.clear();
     const auto found = state.relayed.find(std::exchange(client.agent, {}));
     if (found == state.relayed.end()) return;
     found->second.erase(connection);
@@ -163,8 +172,8 @@ struct Gate : molt::NetService {
   /// A client that has only half-closed gets what its agent writes until that has handled NetClosed.
   molt::Task<> finish(ConnectionId connection, std::string reason) {
     Client* client = find(connection);
-    if (client != nullptr && client->agent) {
-      co_await try_call(client->agent, molt::NetClosed{connection, reason});
+    if (client != nullptr && client->is_relayed()) {
+      co_await try_call(client->target(), molt::NetClosed{connection, reason});
       close(connection);
       client = find(connection);
     }

@@ -1,5 +1,4 @@
 // Promise 3: a post takes effect once.
-#include "entity/post_window.hpp"
 #include "rig.hpp"
 
 BOOST_AUTO_TEST_SUITE(posts_test)
@@ -15,9 +14,9 @@ BOOST_AUTO_TEST_CASE(a_post_leaves_after_its_commit_and_wakes_the_receiver) {
   node.pass(900ms);
   BOOST_TEST(!node.is_live("b"));
   node.pass(200ms);
-  BOOST_TEST((node.is_live("b") && node.queue().pending_posts == 1U));
+  BOOST_TEST((node.is_live("b") && node.queue().pending_posts() == 1U));
   node.pass(1s);
-  BOOST_TEST((node.stored("b").gold == 5 && node.queue().pending_posts == 0U));
+  BOOST_TEST((node.stored("b").gold == 5 && node.queue().pending_posts() == 0U));
 }
 
 BOOST_AUTO_TEST_CASE(timed_posts_arrive_by_time_through_idleness_and_restarts) {
@@ -40,7 +39,7 @@ BOOST_AUTO_TEST_CASE(a_cancelled_post_is_not_handled_even_if_it_is_in_the_mailbo
   node.entities.restart();
   node.ask("a", SetAlarm{});
   node.ask("a", SetAlarm{});
-  BOOST_TEST(node.queue().pending_posts == 0U);
+  BOOST_TEST(node.queue().pending_posts() == 0U);
 
   // The next instance holds both until it is loaded, the cancel first. Their commit may fail, and be made again.
   for (const int ballast : {0, 4 << 20}) {
@@ -53,7 +52,7 @@ BOOST_AUTO_TEST_CASE(a_cancelled_post_is_not_handled_even_if_it_is_in_the_mailbo
     node.ask("a", SetAlarm{});
     node.pass(1min);
     BOOST_TEST(node.books("a").alarms_rung == 0U);
-    BOOST_TEST(node.queue().pending_posts == 0U);
+    BOOST_TEST(node.queue().pending_posts() == 0U);
   }
 }
 
@@ -65,11 +64,10 @@ BOOST_AUTO_TEST_CASE(an_error_sets_a_post_aside_and_later_ones_pass_it) {
   node.entities.restart();
   node.pass(1s);
   BOOST_TEST(node.books("b").notes == Words{"a"});
-  BOOST_TEST((node.queue().failed_posts == 1U && node.queue().pending_posts == 0U));
+  BOOST_TEST((node.queue().failed_posts == 1U && node.queue().pending_posts() == 0U));
 
   node.ask("b", Do{"refuse", "", 0});
-  node.entities.running()->store().await([&](const host::Caller& asker) { node.queue().retry_failed(asker); },
-                                         host::nanos(1s));
+  node.retry_posts();
   node.pass(1s);
   BOOST_TEST((node.stored("b").gold == 5 && node.queue().failed_posts == 0U));
 }
@@ -104,9 +102,9 @@ BOOST_AUTO_TEST_CASE(a_post_can_be_forwarded_and_one_whose_reply_is_dropped_is_s
   node.ask("a", Do{"post_relay", "vault/b"});
   node.ask("a", Do{"post_relay", ""});
   node.pass(1s);
-  BOOST_TEST((node.stored("b").gold == 1 && node.queue().pending_posts == 1U));
+  BOOST_TEST((node.stored("b").gold == 1 && node.queue().pending_posts() == 1U));
   BOOST_TEST(node.release("grown") == "");
-  BOOST_TEST((node.queue().pending_posts == 0U && node.queue().failed_posts == 1U));
+  BOOST_TEST((node.queue().pending_posts() == 0U && node.queue().failed_posts == 1U));
 }
 
 BOOST_AUTO_TEST_CASE(only_an_entity_can_post) {
@@ -140,9 +138,9 @@ BOOST_AUTO_TEST_CASE(a_post_that_always_ends_its_receiver_is_set_aside) {
   BOOST_TEST(node.queue().failed_posts == 1U);
 }
 
-BOOST_AUTO_TEST_CASE(more_posts_than_memory_holds_keep_their_order) {
+BOOST_AUTO_TEST_CASE(more_posts_than_a_page_holds_keep_their_order) {
   Vaults node;
-  const std::size_t count = host::entity::PostWindow::most_posts + 1100;
+  const std::size_t count = 5200;
   node.queue().holds_posts = true;
   for (std::size_t i = 0; i < count; ++i) node.send("vault/a", Pay{"b"});
   node.ask("a", SetAlarm{node.in(0s)});
@@ -161,7 +159,7 @@ BOOST_AUTO_TEST_CASE(a_post_that_is_only_in_the_store_can_be_cancelled_twice) {
   node.entities.restart();
   node.ask("a", SetAlarm{});
   node.ask("a", SetAlarm{});
-  BOOST_TEST(node.queue().pending_posts == 1001U);
+  BOOST_TEST(node.queue().pending_posts() == 1001U);
   node.pass(3h);
   BOOST_TEST((node.stored("c").gold == 1001 && node.stored("a").alarms_rung == 0U));
 }

@@ -47,6 +47,8 @@ struct Vaults : World {
   }
   host::entity::StoreQueue& queue() { return entities.running()->directory().parts.queue; }
 
+  void retry_posts() { entities.running()->store().ask_worker(host::entity::RetryPosts{}, host::nanos(1s)); }
+
   void set_writes(Fate fate) {
     entities.faults = [fate](const store::Batch* batch) { return batch != nullptr ? fate : Fate(); };
   }

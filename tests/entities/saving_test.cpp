@@ -86,7 +86,7 @@ BOOST_AUTO_TEST_CASE(a_batch_whose_outcome_is_unknown_is_applied_once) {
     node.pass(20s);
     BOOST_TEST(node.stored("a").gold == -++paid);
     BOOST_TEST(node.stored("b").gold == paid);
-    BOOST_TEST(node.queue().pending_posts == 0U);
+    BOOST_TEST(node.queue().pending_posts() == 0U);
   }
 }
 
@@ -163,10 +163,8 @@ BOOST_AUTO_TEST_CASE(a_state_that_cannot_be_read_fails_its_calls_and_stays_as_it
 BOOST_AUTO_TEST_CASE(a_node_whose_store_another_has_written_to_saves_no_more) {
   Vaults node;
   node.ask("a", Add{});
-  Value& stored = node.entities.store.entries[node.entities.running()->store().keys().head()];
-  auto head = stored.as<host::entity::Head>();
-  ++head.writer;
-  stored = Value::of(head);
+  auto& entries = node.entities.store.entries;
+  entries.erase(entries.lower_bound(node.entities.running()->keys().leases()));  // as the next node to open it does
   BOOST_TEST(contains(node.error("vault/a", Add{}), "service_exited"));
   BOOST_TEST(contains(node.error("vault/a", Read{}), "another node has written to it"));
   BOOST_TEST(node.stored("a").gold == 1);

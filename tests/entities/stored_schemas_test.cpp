@@ -49,7 +49,7 @@ BOOST_AUTO_TEST_CASE(an_old_version_is_migrated_when_it_is_loaded_or_by_command)
 
   host::entity::Entities& entities = *node.entities.running();
   node.books("b");
-  const auto migration = entities.migrate(*entities.directory().kinds().front());
+  const auto migration = entities.migrate(*entities.directory().kinds.declared().front());
   BOOST_TEST((migration.migrated == 2U && migration.left == 0U));
   BOOST_TEST((node.is_live("b") && !node.is_live("c")));
   BOOST_TEST(node.release("forgetful") == "");

@@ -93,7 +93,7 @@ class EntitySimulation {
         break;
       case 9:
         ++reach_.crashes;
-        reach_.crashes_with_posts += node_.queue().pending_posts != 0 ? 1 : 0;
+        reach_.crashes_with_posts += node_.queue().pending_posts() != 0 ? 1 : 0;
         node_.entities.restart();
         break;
       case 10:
@@ -118,10 +118,9 @@ class EntitySimulation {
   }
 
   void audit() {
-    require(node_.queue().pending_posts == 0, "every post is handled");
+    require(node_.queue().pending_posts() == 0, "every post is handled");
     // One whose receiver has been killed ten times is set aside.
-    node_.entities.running()->store().await([&](const host::Caller& asker) { node_.queue().retry_failed(asker); },
-                                            host::nanos(1s));
+    node_.retry_posts();
     node_.pass(1min);
     std::map<std::string, Books> all;
     std::int64_t gold = 0;
@@ -149,7 +148,7 @@ class EntitySimulation {
     const auto records = std::ranges::count_if(node_.entities.store.entries,
                                                [&](const auto& entry) { return entry.first.starts_with(prefix); });
     host::entity::Entities& entities = *node_.entities.running();
-    require(std::cmp_equal(records, entities.count_stored(*entities.directory().kinds().front())),
+    require(std::cmp_equal(records, entities.count_stored(*entities.directory().kinds.declared().front())),
             "the counts are true");
   }
 

@@ -27,8 +27,8 @@ typedef struct molt_entity {
    * be. Writes the post's number, encoded. */
   molt_status (*post)(molt_context*, molt_bytes to, uint64_t type, molt_bytes payload, int64_t due,
                       const molt_sink* out);
-  /* [turn] Takes back the post of that time and number, unless it has been handled. */
-  molt_status (*cancel)(molt_context*, int64_t due, uint64_t number, const molt_sink* out);
+  /* [turn] Takes back the post of that receiver, time and number, unless it has been handled. */
+  molt_status (*cancel)(molt_context*, molt_bytes to, int64_t due, uint64_t number, const molt_sink* out);
 } molt_entity;
 
 #ifdef __cplusplus

@@ -206,9 +206,9 @@ class Service {
   }
   /// Takes back a post that has not been handled yet, as a part of this entity's commit.
   template <std::same_as<PostId> Id>
-  void cancel(Id id) {
+  void cancel(const Id& id) {
     change_posts<Id>([&](const molt_entity& table, const molt_sink* out) {
-      return table.cancel(context(), id.due, id.number, out);
+      return table.cancel(context(), detail::to_abi(id.to), id.due, id.number, out);
     });
   }
 
@@ -327,7 +327,7 @@ class Service {
     const std::string number = change_posts<M>([&](const molt_entity& table, const molt_sink* out) {
       return table.post(context(), detail::to_abi(entity), detail::type_to_send<M, false>(), payload.abi(), due, out);
     });
-    return {due, detail::decode<std::uint64_t>(number)};
+    return {due, detail::decode<std::uint64_t>(number), std::string(entity)};
   }
 
   template <class M>

@@ -20,10 +20,11 @@ enum class TimerId : std::uint64_t {};
 struct PostId {
   std::int64_t due = 0;
   std::uint64_t number = 0;
+  std::string to;
 
   friend auto operator<=>(const PostId&, const PostId&) = default;
 };
-MOLT_STRUCT(PostId, due, number)
+MOLT_STRUCT(PostId, due, number, to)
 
 /// Any value that a field can hold, kept in its encoding. The default one is null.
 class Value {

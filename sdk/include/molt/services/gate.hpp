@@ -41,8 +41,11 @@ struct GateForward {
   Address agent;
   /// Relay even to an agent on the gate's node.
   bool relay = false;
+  /// In place of `agent`: relay each event to whoever has this name then, such as an entity on any node. The client is
+  /// not closed when that service ends or moves.
+  std::string name = {};
 };
-MOLT_MESSAGE(GateForward, connection, agent, relay)
+MOLT_MESSAGE(GateForward, connection, agent, relay, name)
 
 /// Writes a frame to a client, from any node. The reply says whether the client was there to take it.
 struct GateWrite {
