@@ -5,12 +5,13 @@
 
 #include <filesystem>
 
+#include "limits.hpp"
+
 namespace molt::store {
 namespace {
 
 constexpr std::int64_t application_id = 0x6d6f6c74;  // "molt"
 constexpr std::int64_t format_version = 1;
-constexpr std::size_t page_bytes = std::size_t{1} << 20U;
 
 void check_format(const Connection& file, std::int64_t id, std::int64_t version) {
   if (id != application_id || version < 1) throw Error("bad_store", file.path() + " is not a molt store");
@@ -162,7 +163,7 @@ bool Database::put(std::string_view key, const Value& value) {
 }
 
 Page Database::scan(const Scan& scan) {
-  const std::string first = scan.after ? std::max(scan.prefix, *scan.after + '\0') : scan.prefix;
+  const std::string first = first_key(scan);
   Page page;
   std::size_t bytes = 0;
   for (Statement::Rows rows = range_.run({first}); rows.next() && rows.blob(0).starts_with(scan.prefix);) {
