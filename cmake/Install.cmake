@@ -27,5 +27,5 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libboost1.81-dev, libfmt-dev") # the SDK's headers include theirs
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "clang-19, cmake, make, binutils")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "nats-server")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "nats-server, postgresql")
 include(CPack)
