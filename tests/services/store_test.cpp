@@ -2,9 +2,8 @@
 #include <sys/resource.h>
 
 #include <csignal>
-#include <thread>
 
-#include "services/common.hpp"
+#include "services/stores.hpp"
 
 BOOST_AUTO_TEST_SUITE(store_test)
 using namespace molt::test;
@@ -27,80 +26,14 @@ struct Outsider {
   sqlite3* handle = nullptr;
 };
 
-std::string launch_on(const fs::path& file, const std::string& name = "store") {
-  return "launch store --name " + name + " --config " + Json({{"path", file}, {"lock_timeout", "50ms"}}).dump();
-}
-
-template <class Node>
-struct WithStore {
-  WithStore() { node(launch_on(file)); }
-  Json ask(const std::string& message, const Json& fields) { return node(call_of("store", message, fields)); }
-  void put(const std::string& key, const Json& value) { ask("Put", {{"key", key}, {"value", value}}); }
-  Json get(const std::string& key) { return ask("Get", {{"key", key}}); }
-
-  Node node;
-  fs::path file = node.dir / "game.db";
-};
 using Stored = WithStore<TestNode>;
 
-BOOST_FIXTURE_TEST_CASE(values_outlast_an_upgrade_and_a_restart, Stored) {
-  const Json value = Json::parse(R"({"damage": 3, "dropped_since": [null, true, -1.5]})");
-  const Words keys{"", "'; DROP TABLE entries; --", std::string("a\0b", 3), "a"};
-  for (const std::string& key : keys) put(key, key);
-  put("old", value);
+BOOST_FIXTURE_TEST_CASE(an_orderly_stop_leaves_one_marked_file, Stored) {
+  put("k", 1);
   BOOST_TEST(upgrade_to_rebuilt(node, "store") == 1);
-  BOOST_TEST(get("old") == value);
   node("stop store");
   BOOST_TEST(!fs::exists(node.dir / "game.db-wal"));
   BOOST_TEST(Outsider(file)("PRAGMA application_id") == "1836018804");
-  node(launch_on(file));
-  for (const std::string& key : keys) BOOST_TEST(get(key) == key);
-
-  node("launch services_user --name user");
-  BOOST_TEST(node(R"(call user Load {"key": "old"})") == Json::parse(R"({"damage":3,"title":"untitled","tags":[]})"));
-  BOOST_TEST(ask("Delete", {{"key", "old"}}) == true);
-  BOOST_TEST(ask("Delete", {{"key", "old"}}) == false);
-  BOOST_TEST(get("old").is_null());
-  BOOST_TEST(contains(thrown_by([&] { put(std::string(4097, 'k'), 1); }), "too_large"));
-}
-
-BOOST_FIXTURE_TEST_CASE(swaps_and_batches_happen_whole_or_not_at_all, Stored) {
-  BOOST_TEST(ask("CompareAndSwap", {{"key", "a"}, {"value", 1}}) == true);
-  BOOST_TEST(ask("CompareAndSwap", {{"key", "a"}, {"value", 2}}) == false);
-  BOOST_TEST(ask("CompareAndSwap", {{"key", "a"}, {"expected", 1}, {"value", 3}}) == true);
-  Json batch = Json::parse(R"({"writes": [{"key": "a"}, {"key": "b", "value": 3}],
-                               "expected": [{"key": "b"}, {"key": "a", "value": 1}]})");
-  BOOST_TEST(ask("Batch", batch) == false);
-  BOOST_TEST(get("b").is_null());
-  batch["expected"][1]["value"] = 3;
-  BOOST_TEST(ask("Batch", batch) == true);
-  BOOST_TEST(get("a").is_null());
-  BOOST_TEST(get("b") == 3);
-}
-
-BOOST_FIXTURE_TEST_CASE(a_scan_pages_through_a_prefix, Stored) {
-  for (const char* key : {"p", "p%", "p/1", "p/2", "p/3", "p/é", "p0", "q"}) put(key, key);
-  const Json first = ask("Scan", {{"prefix", "p/"}, {"limit", 2}});
-  BOOST_TEST(first == Json::parse(R"({"entries": [{"key": "p/1", "value": "p/1"}, {"key": "p/2", "value": "p/2"}],
-                                      "next": "p/2"})"));
-  const Json second = ask("Scan", {{"prefix", "p/"}, {"limit", 2}, {"after", first["next"]}});
-  BOOST_TEST(second["entries"][1]["key"] == "p/é");
-  BOOST_TEST(second["next"].is_null());
-  BOOST_TEST(ask("Scan", {{"prefix", "p%"}})["entries"].size() == 1U);
-  BOOST_TEST(node("call store Scan")["entries"].size() == 8U);
-  BOOST_TEST(contains(node.error(R"(call store Scan {"limit": 0})"), "from 1 to 10000"));
-
-  for (const char* key : {"big1", "big2"}) put(key, std::string(600'000, 'x'));
-  BOOST_TEST(ask("Scan", {{"prefix", "big"}})["next"] == "big1");
-}
-
-BOOST_FIXTURE_TEST_CASE(concurrent_requests_share_commits_and_keep_their_order, Stored) {
-  node("launch services_user --name user");
-  const Json read = node(R"(call user Burst {"count": 1000})");
-  BOOST_REQUIRE(read.size() == 1000U);
-  for (int i = 0; i < 1000; ++i) BOOST_REQUIRE(read[i] == i);
-  BOOST_TEST(metric_of(node, "store_operations_total") == 2000);
-  BOOST_TEST(metric_of(node, "store_transactions_total") < 1000);
 }
 
 BOOST_AUTO_TEST_CASE(a_foreign_or_newer_file_is_refused_untouched) {
@@ -143,45 +76,6 @@ BOOST_AUTO_TEST_CASE(a_write_that_does_not_fit_fails_alone) {
   BOOST_TEST(stored.node(R"(call user Squeeze {"bytes": 1500000})") == Json({"ok", "store_full", "ok"}));
   BOOST_TEST(stored.get("1500000").is_null());
   BOOST_TEST(stored.get("2") == "xx");
-}
-
-/// Threads that each write pairs of keys, one batch after another, until the node is gone or they are destroyed.
-struct Writers {
-  explicit Writers(NodeFolder& node) {
-    for (std::size_t writer = 0; writer < acknowledged.size(); ++writer) {
-      threads.emplace_back([&, writer](const std::stop_token& stop) {
-        ended_by[writer] = thrown_by([&] {
-          for (int n = 1; !stop.stop_requested(); acknowledged[writer] = n++) {
-            const auto entry = [&](char half) { return Json{{"key", key(writer, n, half)}, {"value", n}}; };
-            node(call_of("store", "Batch", {{"writes", {entry('a'), entry('b')}}}));
-          }
-        });
-      });
-    }
-  }
-  static std::string key(std::size_t writer, int n, char half) {
-    return std::to_string(writer) + "/" + half + std::to_string(n);
-  }
-  void await_more() {
-    for (const std::atomic<int>& count : acknowledged) eventually([&, goal = count + 10] { return count >= goal; });
-  }
-
-  std::array<std::atomic<int>, 4> acknowledged{};
-  std::array<std::string, 4> ended_by;
-  std::vector<std::jthread> threads;
-};
-
-void expect_whole_batches(NodeFolder& node, const std::string& store, std::size_t writer, int at_least) {
-  const auto count = [&](const char* half) {
-    const Json page = node(call_of(store, "Scan", {{"prefix", std::to_string(writer) + half}, {"limit", 10'000}}));
-    int last = 0;
-    for (const Json& entry : page["entries"]) last = std::max(last, entry["value"].get<int>());
-    BOOST_TEST(page["entries"].size() == static_cast<std::size_t>(last));
-    return last;
-  };
-  const int first_halves = count("/a");
-  BOOST_TEST(first_halves >= at_least);
-  BOOST_TEST(count("/b") == first_halves);
 }
 
 BOOST_FIXTURE_TEST_CASE(every_acknowledged_write_outlasts_kill_9, WithStore<NodeProcess>) {
@@ -294,13 +188,6 @@ BOOST_AUTO_TEST_CASE(a_name_that_is_special_to_sqlite_is_refused_unless_it_is_a_
   node("stop store");
   node(launch_on(":memory:"));
   BOOST_TEST(node(R"(call store Get {"key": "k"})") == 1);
-}
-
-BOOST_FIXTURE_TEST_CASE(a_swap_finds_its_value_in_another_encoding, Stored) {
-  // {"b": 200, "a": -33}, as a module writes them.
-  Outsider{file}("INSERT INTO entries VALUES (CAST('k' AS BLOB), x'82a162cd00c8a161d2ffffffdf')");
-  BOOST_TEST(ask("CompareAndSwap", {{"key", "k"}, {"expected", {{"a", -33}, {"b", 201}}}}) == false);
-  BOOST_TEST(ask("CompareAndSwap", {{"key", "k"}, {"expected", {{"a", -33}, {"b", 200}}}}) == true);
 }
 
 BOOST_FIXTURE_TEST_CASE(the_deepest_value_can_be_scanned_and_carried_through_an_upgrade, WithStore<NodeProcess>) {
