@@ -1,11 +1,18 @@
 #!/usr/bin/env bash
-# Runs a loopback NATS server and the nodes of conf/cluster-*.toml, until Ctrl-C or until one of them ends.
+# Runs NATS and PostgreSQL on loopback, and the nodes of conf/cluster-*.toml, until Ctrl-C or until one of them ends.
+# The servers' data is in a temporary folder, and ends with them.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export NATS_PORT=${NATS_PORT:-4222}
 PATH=$PATH:/usr/sbin
-store=conf/run-nats
+POSTGRES_PORT=${POSTGRES_PORT:-15432}
+password=$(od -An -N16 -tx1 /dev/urandom | tr -d ' ')
+export POSTGRES_URL=postgresql://molt:$password@127.0.0.1:$POSTGRES_PORT/postgres
 started=()
+
+folder=$(mktemp -d -t molt-cluster-XXXXXX)
+chmod 711 "$folder" # PostgreSQL may run as another user
+mkdir -m 700 "$folder/nats"
 
 # In reverse, so that the nodes can say goodbye.
 stop() {
@@ -13,24 +20,33 @@ stop() {
     kill "${started[i]}" 2>/dev/null || true
     wait "${started[i]}" || true
   done
+  rm -rf "$folder"
 }
 trap stop EXIT
 trap 'exit 0' INT TERM
 
+# start_server NAME PORT_VARIABLE READY_TEXT COMMAND...
 # The server's own log is asked, and not its port, which may be another server's.
-mkdir -p $store
-log=$(mktemp $store/log.XXXXXX)
-setsid nats-server --addr 127.0.0.1 --port "$NATS_PORT" --jetstream --store_dir $store 2>"$log" &
-started+=($!)
-until grep -q 'Server is ready' "$log"; do
-  if ! kill -0 $! 2>/dev/null; then
-    tail -n 1 "$log" >&2
-    echo "nats-server did not start. If port $NATS_PORT is taken, set NATS_PORT to another." >&2
-    exit 1
-  fi
-  sleep 0.05
-done
-mv "$log" $store/log
+start_server() {
+  local name=$1 port=$2 ready=$3 log=$folder/$1.log
+  shift 3
+  touch "$log"
+  setsid "$@" 2>"$log" &
+  started+=($!)
+  until grep -q "$ready" "$log"; do
+    if ! kill -0 $! 2>/dev/null; then
+      tail -n 5 "$log" >&2
+      echo "$name did not start. If port ${!port} is taken, set $port to another." >&2
+      exit 1
+    fi
+    sleep 0.05
+  done
+}
+
+start_server nats-server NATS_PORT 'Server is ready' \
+  nats-server --addr 127.0.0.1 --port "$NATS_PORT" --jetstream --store_dir "$folder/nats"
+PGPASSWORD=$password start_server PostgreSQL POSTGRES_PORT 'ready to accept connections' \
+  tools/postgres.sh "$folder/postgres" "$POSTGRES_PORT"
 
 for file in conf/cluster-*.toml; do
   setsid build/bin/molt run "$file" &
