@@ -57,5 +57,6 @@ Ctrl-C stops the cluster. In another terminal, try:
   build/bin/molt ctl --config conf/cluster-1.toml nodes
   build/bin/molt ctl --config conf/cluster-1.toml call counter@game-2 Add '{"amount": 5}'
   build/bin/molt ctl --config conf/cluster-1.toml --node game-2 list
+  build/bin/molt ctl --config conf/cluster-1.toml call player/alice Join
 END
 wait -n
