@@ -107,7 +107,8 @@ Json Commands::run(const Words& words, const std::string& client, const Progress
     // A message's or a config's JSON may hold a password.
     Words shown = words;
     for (std::string& word : shown)
-      word = word.find('{') != std::string::npos ? word.substr(0, word.find('{')) + "{...}" : word.substr(0, 200);
+      word = word.find('{') != std::string::npos ? word.substr(0, word.find('{')) + "{...}"
+                                                 : without_url(word.substr(0, 200));
     log_.write_always(Level::info, 0, fmt::format("admin ({}): {}", client, fmt::join(shown, " ")));
   }
   return found->second.run(request);

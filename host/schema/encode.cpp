@@ -57,8 +57,9 @@ class Encoder {
   const Json& need(const Json& json, bool fits, std::string_view wanted) const {
     if (fits) return json;
     const char* container = source_ == Source::file ? "a table" : "an object";
-    reject(fmt::format("expected {}, found {:.64}", wanted,
-                       json.is_structured() ? (json.is_array() ? "an array" : container) : dump_json(json)));
+    reject(
+        fmt::format("expected {}, found {:.64}", wanted,
+                    json.is_structured() ? (json.is_array() ? "an array" : container) : without_url(dump_json(json))));
   }
 
   /// What a string in a file spells, as it might after "${PORT}".
@@ -80,7 +81,7 @@ class Encoder {
     const auto alike = [&](const Type& member) { return lower_case(member.label) == lower_case(word); };
     if (any_case && std::ranges::count_if(type.members, alike) == 1) return *std::ranges::find_if(type.members, alike);
     const char* noun = type.kind != "struct" ? "choice" : (source_ == Source::file ? "key" : "field");
-    reject(fmt::format("unknown {} '{:.64}'{}", noun, word, suggestion(word, type.labels())));
+    reject(fmt::format("unknown {} '{:.64}'{}", noun, without_url(word), suggestion(word, type.labels())));
   }
 
   void write_struct(const Json& json, const Type& type) {

@@ -4,6 +4,8 @@
 #include <molt/value.hpp>
 #include <set>
 
+#include "schema/words.hpp"
+
 namespace molt::host {
 namespace {
 
@@ -34,7 +36,7 @@ class JsonBuilder final : public nlohmann::json_sax<Json> {
   }
   bool parse_error(std::size_t /*at*/, const std::string& /*token*/, const Json::exception& error) override {
     const std::string_view what = error.what();
-    reject(fmt::format("not JSON: {:.300}", what.substr(what.find("] ") + 2)));
+    reject(fmt::format("not JSON: {:.300}", without_url(what.substr(what.find("] ") + 2))));
   }
 
   Json result;

@@ -81,6 +81,11 @@ std::string duration_text(std::int64_t nanoseconds) {
   return value < 999.5 * 3600e9 ? fmt::format("{:.3g}h", value / 3600e9) : fmt::format("{:.0f}h", value / 3600e9);
 }
 
+std::string without_url(std::string_view text) {
+  const std::size_t rest = text.find("://");
+  return rest == std::string_view::npos ? std::string(text) : std::string(text.substr(0, rest)) + "://...";
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower(text);
   std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });

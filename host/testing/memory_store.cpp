@@ -20,7 +20,7 @@ struct MemoryStoreService : Service {
   Task<> on(store::Scan scan, Reply<store::Page> reply) {
     return serve(nullptr, std::move(reply), [this, scan] {
       store::Page page;
-      const auto& entries = memory().entries;
+      const auto& entries = *memory().served;
       auto entry = entries.lower_bound(scan.after ? std::max(scan.prefix, *scan.after + '\0') : scan.prefix);
       for (; entry != entries.end() && entry->first.starts_with(scan.prefix) && !page.next; ++entry) {
         if (page.entries.size() < std::max(scan.limit, 1U)) {
@@ -38,23 +38,23 @@ struct MemoryStoreService : Service {
   }
 
   void on(store::Put put) const { apply({.writes = {{put.key, put.value}}}); }
-  bool on(store::Delete erase) const { return memory().entries.erase(erase.key) != 0; }
+  bool on(store::Delete erase) const { return memory().served->erase(erase.key) != 0; }
   bool on(store::CompareAndSwap swap) const { return apply({{{swap.key, swap.value}}, {{swap.key, swap.expected}}}); }
 
  private:
   [[nodiscard]] MemoryStore& memory() const { return *std::bit_cast<MemoryStore*>(config.store); }
 
   [[nodiscard]] Value read(const std::string& key) const {
-    const auto found = memory().entries.find(key);
-    return found != memory().entries.end() ? found->second : Value();
+    const auto found = memory().served->find(key);
+    return found != memory().served->end() ? found->second : Value();
   }
 
   bool apply(const store::Batch& batch) const {
     if (std::ranges::any_of(batch.expected, [&](const store::Entry& entry) { return read(entry.key) != entry.value; }))
       return false;
     for (const auto& [key, value] : batch.writes) {
-      if (value.is_null()) memory().entries.erase(key);
-      if (!value.is_null()) memory().entries[key] = value;
+      if (value.is_null()) memory().served->erase(key);
+      if (!value.is_null()) (*memory().served)[key] = value;
     }
     return true;
   }

@@ -25,6 +25,8 @@ struct MemoryStore {
   static std::shared_ptr<host::Generation> make_code();
 
   std::map<std::string, Value> entries;
+  /// Those that are served, which several nodes may share.
+  std::map<std::string, Value>* served = &entries;
   /// It is given the Batch, or null for a read.
   std::function<Fate(const store::Batch*)> fate_of;
   /// A request that came before this last changed is forgotten, as a store's queue is in a crash.

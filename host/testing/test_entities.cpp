@@ -17,7 +17,7 @@ TestEntities::TestEntities(host::Core& core, host::ManualDriver& driver, host::L
 }
 
 void TestEntities::start() {
-  if (options.kinds.empty()) return;
+  if (options.kinds.empty() && options.cluster.empty()) return;
   core_.extensions.add(table_);
   const std::map<std::string, std::uintptr_t> config{{"store", std::bit_cast<std::uintptr_t>(&store)}};
   store_service_ = core_.launcher.launch({.names = {options.store}, .config = encode(config)},
@@ -31,7 +31,7 @@ void TestEntities::open() {
   core_.router.set_keyed_names(&entities_->routes());
   upgrader_.set_stored_states(&entities_->check());
   entities_->start();
-  entities_->open(configs_);
+  if (entities_->has_kinds()) entities_->open(configs_);
 }
 
 void TestEntities::restart() {

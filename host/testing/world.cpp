@@ -7,8 +7,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-host::CoreOptions manual_options(const testing::Options& given) {
-  host::CoreOptions options{.node_name = "test", .workers = 0};
+host::CoreOptions manual_options(const testing::Options& given, std::uint64_t node_id, const std::string& name) {
+  host::CoreOptions options{.node_id = node_id, .node_name = name, .workers = 0};
   options.settings["node.name"] = encode(options.node_name);
   for (const auto& [key, value] : given.settings) options.settings[key] = value.encoded();
   return options;
@@ -59,9 +59,9 @@ std::shared_ptr<host::Generation> make_stand_in_code() {
 
 }  // namespace
 
-TestWorld::TestWorld(const testing::Options& options)
+TestWorld::TestWorld(const testing::Options& options, std::uint64_t node_id, const std::string& name)
     : driver(clock, options.seed),
-      core(manual_options(options), clock, driver),
+      core(manual_options(options, node_id, name), clock, driver),
       loader(with_first(folder.path(), options.modules), folder.path() / "run/copies",
              std::make_unique<host::InlineExecutor>(), core.message_names, core.log),
       entities(core, driver, loader, upgrader, options.entities),

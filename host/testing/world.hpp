@@ -21,7 +21,7 @@ class TestWorld : public host::ModuleSource {
   /// No file can have this name.
   static constexpr const char* stand_in_module = "stand.in";
 
-  explicit TestWorld(const testing::Options& options);
+  explicit TestWorld(const testing::Options& options, std::uint64_t node_id = 1, const std::string& name = "test");
   TestWorld(const TestWorld&) = delete;
   TestWorld& operator=(const TestWorld&) = delete;
   ~TestWorld() override {

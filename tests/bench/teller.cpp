@@ -16,7 +16,19 @@ constexpr std::uint64_t keys = 1000;
 std::string purse(std::uint64_t number) { return fmt::format("purse/{}", number); }
 
 struct Teller : molt::Service {
+  struct {
+    bool is_done = false;
+  } transient;
+
+  void on(Done /*message*/) { transient.is_done = true; }
+
   Task<Lines> on(Run run) {
+    if (run.workload == "delays") co_return co_await measure_delays(run.size);
+    if (run.workload == "changes") {
+      const double seconds =
+          co_await repeat(run.size, 64, [&](std::uint64_t i) { return call(purse(i % keys), Earn{1}); });
+      co_return Lines{{"entity_change", static_cast<double>(run.size) / seconds, "ops/s"}};
+    }
     if (run.workload == "entities") co_return co_await compare_rates(run.size != 0 ? run.size : 40'000);
     if (run.workload == "store_entities") {
       co_await repeat(run.size, 2000, [&](std::uint64_t i) { return call(purse(i), Earn{1}); });
@@ -51,6 +63,25 @@ struct Teller : molt::Service {
     };
     co_await repeat(count, 64, add);
     co_return sum;
+  }
+
+  /// Until it is sent Done, calls one of so many entities at a fixed rate, however slow the answers are.
+  Task<Lines> measure_delays(std::uint64_t count) {
+    constexpr double rate = 2000;
+    std::vector<double> delays;
+    const auto timed_call = [&](std::uint64_t number, double due) -> Task<> {
+      co_await call(purse(number * 7919 % count), Earn{0});
+      delays.push_back((now_s() - due) * 1000);
+    };
+    std::vector<Task<>> calls;
+    transient.is_done = false;
+    for (double due = now_s(); !transient.is_done || calls.empty(); co_await sleep(1ms)) {
+      for (; due <= now_s(); due += 1 / rate) calls.push_back(timed_call(calls.size(), due));
+    }
+    co_await molt::all(std::move(calls));
+    co_return Lines{{"p50", percentile(delays, 50), "ms"},
+                    {"p99", percentile(delays, 99), "ms"},
+                    {"most", percentile(delays, 100), "ms"}};
   }
 
   /// The workloads take turns, since a disk's speed drifts.
@@ -92,6 +123,6 @@ struct Teller : molt::Service {
 
 }  // namespace
 
-MOLT_MODULE(teller, Teller, Run)
+MOLT_MODULE(teller, Teller, Run, Done)
 
 }  // namespace bench

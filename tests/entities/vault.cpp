@@ -5,6 +5,7 @@
 #include <molt/cluster.hpp>
 #include <molt/molt.hpp>
 #include <molt/net.hpp>
+#include <molt/services/gate.hpp>
 
 namespace vault {
 
@@ -118,9 +119,17 @@ struct Vault : molt::NetService {
     if (relay.to.empty()) return transient.push_back(std::move(reply));
     forward(std::move(reply), relay.to, Add{});
   }
+  void on(molt::Exited exited) { state.books.notes.push_back(exited.name + " ended " + exited.failure); }
+  void on(molt::GateOpened opened) {
+    static_cast<void>(send(sender(), molt::GateForward{.connection = opened.connection, .name = "vault/player"}));
+  }
+  void on(molt::GateClosed closed) { state.books.notes.push_back("closed " + closed.reason); }
   void on(NetOpened opened) { state.books.notes.push_back(fmt::format("{}", opened.connection)); }
   void on(NetFrame frame) {
     change(1);
+    if (sender())
+      return static_cast<void>(
+          send(sender(), molt::GateWrite{frame.connection, fmt::format("{}={}", std::string(frame.data), gold())}));
     write(frame.connection, fmt::format("{} has {}", key(), gold()));
   }
 
@@ -141,6 +150,8 @@ struct Vault : molt::NetService {
       change(0);
       static_cast<void>(send("witness", Do{"none", std::string(1 << 20, '.')}));
     }
+    if (verb == "stream") co_return co_await stream(text, number);
+    if (verb == "watch") watch(text);
     if (verb == "exit") exit();
     if (verb == "crash") std::abort();
     if (verb == "refuse") state.books.refuses_credit = number != 0;
@@ -154,6 +165,23 @@ struct Vault : molt::NetService {
   }
 
  private:
+  /// Gives each of so many keys numbered Credits, in every way that one can be sent, until it refuses credit itself.
+  /// Returns how many each has got.
+  molt::Task<std::string> stream(std::string from, std::int64_t keys) {
+    std::uint64_t serial = 0;
+    for (; !state.books.refuses_credit; serial += 3, ++state.books.changes) {
+      std::vector<molt::Pending<>> waits;
+      for (std::int64_t number = 0; number < keys; ++number) {
+        const std::string to = fmt::format("vault/{}", number);
+        send(to, Credit{1, from, serial + 1}).value();
+        waits.push_back(call(to, Credit{1, from, serial + 2}, std::chrono::minutes(1)));
+        waits.push_back(send_when_ready(to, Credit{1, from, serial + 3}, std::chrono::minutes(1)));
+      }
+      co_await molt::all(std::move(waits));
+    }
+    co_return std::to_string(serial);
+  }
+
   void change(std::int64_t gold) {
     add_gold(gold);
     static_cast<void>(send("witness", Seen{key(), ++state.books.changes}));
@@ -180,6 +208,9 @@ struct Vault : molt::NetService {
     if (order.verb == "post_relay") post("vault/relay", Relay{order.text});
     if (order.verb == "post_note_at")
       post(molt::entity("vault", key()), Do{"note", order.text}, wall_now() + std::chrono::milliseconds(order.number));
+    if (order.verb == "remind")
+      state.alarm = post(order.text, Add{}, wall_now() + std::chrono::milliseconds(order.number));
+    if (order.verb == "forget") cancel(state.alarm);
     if (order.verb == "post_large")
       post("vault/large", Do{"none", std::string(static_cast<std::size_t>(order.number), '.')});
     if (order.verb != "try_post") return {};
@@ -193,6 +224,7 @@ struct Vault : molt::NetService {
   }
 };
 
-MOLT_MODULE(vault, Vault, Add, Read, Pay, Credit, SetAlarm, Alarm, Wait, Relay, Do, NetOpened, NetFrame)
+MOLT_MODULE(vault, Vault, Add, Read, Pay, Credit, SetAlarm, Alarm, Wait, Relay, Do, NetOpened, NetFrame, molt::Exited,
+            molt::GateOpened, molt::GateClosed)
 
 }  // namespace vault

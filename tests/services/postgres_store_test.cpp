@@ -312,6 +312,12 @@ BOOST_AUTO_TEST_CASE(the_password_is_never_shown) {
     shown += error;
   }
 
+  for (const char* config : {R"({"url": "postgresql://molt:hush\q@db"})", R"("postgresql://molt:hush@db")",
+                             "postgresql://molt:hush@db", R"({"timeout": ["postgresql://molt:hush@db"]})"}) {
+    const Ran ran = node.ctl({"launch", "postgres_store", "--config", config});
+    BOOST_TEST(ran.status != 0);
+    note(ran);
+  }
   node(launch_at(fmt::format("postgresql://molt@{}/postgres?password={}", at, PostgresServer::password)));
   note(node.ctl({"state", "store"}));
   node("stop store");

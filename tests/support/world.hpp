@@ -8,11 +8,13 @@ namespace molt::test {
 /// The test kit's node from inside, for tests that need its core. Link molt::testing.
 struct World : detail::TestWorld {
   /// With `kinds`, the test calls `entities.start()`.
-  explicit World(std::uint64_t seed = 0, const std::vector<testing::Entity>& kinds = {})
+  explicit World(std::uint64_t seed = 0, const std::vector<testing::Entity>& kinds = {}, std::uint64_t node_id = 1,
+                 const std::string& name = "test")
       : TestWorld({.modules = {build_dir() / "fixtures/common"},
                    .seed = seed,
                    .isolate = isolated_modules(),
-                   .entities = kinds}) {
+                   .entities = kinds},
+                  node_id, name) {
     stand_in("logger");
   }
 

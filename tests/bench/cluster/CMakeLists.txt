@@ -5,3 +5,4 @@ target_link_libraries(nats_load PRIVATE ${MOLT_NATS})
 
 # Both programs check what they receive, so a short run is a test of correctness, whatever its speed.
 add_test(NAME bench_cluster COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/compare.py" --build "${PROJECT_BINARY_DIR}" --runs 1 --ms 50)
+add_test(NAME bench_cluster_entities COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/entities.py" --build "${PROJECT_BINARY_DIR}" --quick)

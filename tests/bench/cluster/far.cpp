@@ -23,7 +23,7 @@ struct Far : molt::Service {
   } transient;
 
   void on(Item item) { transient.items += item.value; }
-  std::uint64_t on(Ask ask) { return ask.value + 1; }
+  [[nodiscard]] std::uint64_t on(Ask ask) const { return ask.value + 1; }
   Tally on(Count /*message*/) { return {std::exchange(transient.items, 0)}; }
 
   molt::Task<Load::Reply> on(Load load) {
