@@ -19,9 +19,9 @@ class RemoteRouter final : public Remote, private Links::Listener {
 
   molt_status send(const molt_target& to, const Envelope& message, std::string_view payload) override;
   molt_status check_request(const molt_target& to, std::size_t size) override;
-  void send_when_ready(const molt_target& to, std::uint64_t type, std::string_view payload, const Caller& sender,
-                       Nanos timeout) override {
-    sends_.send(to, type, payload, sender, timeout);
+  molt_status send_when_ready(const molt_target& to, std::uint64_t type, std::string_view payload, const Caller& sender,
+                              Nanos timeout) override {
+    return sends_.send(to, type, payload, sender, timeout);
   }
   void watch(ServiceId watcher, const molt_target& target) override { watches_.watch(watcher, target); }
   void unwatch(ServiceId watcher, const molt_target& target) override { watches_.unwatch(watcher, target); }

@@ -2,8 +2,8 @@
 
 namespace molt::host::cluster {
 
-void RemoteSends::send(const molt_target& to, std::uint64_t type, std::string_view payload, const Caller& sender,
-                       Nanos timeout) {
+molt_status RemoteSends::send(const molt_target& to, std::uint64_t type, std::string_view payload, const Caller& sender,
+                              Nanos timeout) {
   const boost::endian::big_int64_t time_to_wait = timeout;
   const std::string body =
       std::string(reinterpret_cast<const char*>(&time_to_wait), sizeof time_to_wait).append(payload);
@@ -13,11 +13,11 @@ void RemoteSends::send(const molt_target& to, std::uint64_t type, std::string_vi
   if (status == MOLT_OK) {
     const Frame frame{
         FrameKind::send_when_ready, found.address.id, sender.address, type, sender.call, found.name, body};
-    if (found.address.node == router_.node_id()) return post_or_block(frame);
+    if (found.address.node == router_.node_id()) return post_or_block(frame), MOLT_OK;
     status = links_.queue(found.address.node, frame);
   }
-  if (status != MOLT_OK) return router_.report_sent(sender, status, to);
-  calls_.track(sender, found.address.node);
+  if (status == MOLT_OK) calls_.track(sender, found.address.node);
+  return status;
 }
 
 bool RemoteSends::receive(NodeId node, const Frame& frame) {

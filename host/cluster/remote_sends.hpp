@@ -14,7 +14,8 @@ class RemoteSends {
       : router_(router), links_(links), names_(names), calls_(calls), most_bytes_(most_bytes) {}
 
   /// As Remote::send_when_ready. It takes the links' mutex.
-  void send(const molt_target& to, std::uint64_t type, std::string_view payload, const Caller& sender, Nanos timeout);
+  molt_status send(const molt_target& to, std::uint64_t type, std::string_view payload, const Caller& sender,
+                   Nanos timeout);
 
   // These need it held.
 

@@ -87,13 +87,13 @@ void send_or_block(Service& service, const Caller& sender, const molt_target& to
   Router& router = service.core().router;
   const bool fits = payload.size() <= router.options().max_message;
   NameResolver* const resolver = router.resolver_of(view(to.name));
-  if (fits && resolver == nullptr && router.remote() != nullptr && router.is_remote(to))
-    return router.remote()->send_when_ready(to, type, payload, sender, router.options().timeout(timeout));
   const auto [reached, target] = router.wake(to);
-  if (fits && resolver != nullptr && reached == MOLT_UNREACHABLE) {
-    const molt_status status =
-        resolver->send_away(view(to.name), {.type = type, .from = sender.address, .id = sender.call}, payload,
-                            router.options().timeout(timeout));
+  if (fits && router.remote() != nullptr &&
+      (resolver != nullptr ? reached == MOLT_UNREACHABLE : router.is_remote(to))) {
+    const Nanos wait = router.options().timeout(timeout);
+    const Envelope message{.type = type, .from = sender.address, .id = sender.call};
+    const molt_status status = resolver != nullptr ? resolver->send_away(view(to.name), message, payload, wait)
+                                                   : router.remote()->send_when_ready(to, type, payload, sender, wait);
     if (status != MOLT_OK) router.report_sent(sender, status, to);
     return;
   }

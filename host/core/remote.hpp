@@ -26,9 +26,9 @@ class Remote {
   virtual molt_status send(const molt_target& to, const Envelope& message, std::string_view payload) = 0;
   /// What send() would say just now to a request with a payload of this size.
   virtual molt_status check_request(const molt_target& to, std::size_t size) = 0;
-  /// Ends the sender's wait through Router::reply or Router::fail, once the message is in its mailbox or is refused.
-  virtual void send_when_ready(const molt_target& to, std::uint64_t type, std::string_view payload,
-                               const Caller& sender, Nanos timeout) = 0;
+  /// Unless it refuses at once, it ends the sender's wait through Router::reply or Router::fail.
+  virtual molt_status send_when_ready(const molt_target& to, std::uint64_t type, std::string_view payload,
+                                      const Caller& sender, Nanos timeout) = 0;
   /// The notice goes back through Router::notify_exit.
   virtual void watch(ServiceId watcher, const molt_target& target) = 0;
   virtual void unwatch(ServiceId watcher, const molt_target& target) = 0;

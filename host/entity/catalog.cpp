@@ -164,6 +164,10 @@ void Catalog::admit(const std::string& kind, const ModuleSchema& build, const Mo
   }
   if (way_back == nullptr || id_of(kind, *way_back) == id_of(kind, build)) return;
   const SchemaId id = add_locked(kind, build);
+  // What another node has stored for good must not go back with this one's trial.
+  if (std::ranges::any_of(others_of(kind),
+                          [&](const Hosting& other) { return other.schema == id && !other.is_on_trial; }))
+    return;
   StoredSchema& tried = entries_.at(id).stored;
   tried.way_back = add_locked(kind, *way_back);
   if (const auto earlier = build.earlier.find(way_back->state_version); earlier != build.earlier.end())

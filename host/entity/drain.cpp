@@ -38,7 +38,8 @@ struct Drain {
                          delay.obstacles.front().cause);
     if (!delay.cause.empty()) return std::string(delay.cause);
     if (!has_takers(kind)) return fmt::format("no other node takes entities of the kind {}", kind.name);
-    return fmt::format("no other node's build of {} can load all that this one may have stored", kind.module);
+    return fmt::format("no other node's build of {} can load all that this one may have stored, and is not on trial",
+                       kind.module);
   }
 
   [[nodiscard]] DrainReport report() const {

@@ -66,10 +66,14 @@ void Mover::open_shards() {
 
 /// The delays keep shards in place when all nodes lose NATS, or find it again, at about the same time.
 void Mover::watch_link(Nanos now) {
-  if (std::exchange(is_linked_, parts_.router.remote()->is_joined()) != is_linked_) link_changed_at_ = now;
+  if (parts_.router.remote()->is_joined() != is_linked_) {
+    is_linked_ = !is_linked_;
+    link_changed_at_ = now;
+  }
   if (ownership_.is_cut_off != is_linked_ || now - link_changed_at_ < lease_ / 2) return;
   ownership_.is_cut_off = !is_linked_;
   ownership_.refresh();
+  hurry();
 }
 
 /// A node that cannot reach the store may still hear that others have its shards. Its instances would only keep their
@@ -131,8 +135,10 @@ Nanos Mover::step() {
 bool Mover::may_begin(const Move& move, Nanos now) const {
   if (now < move.due || !has_lease_ || move.shard->kind->releases != 0 || !move.shard->is_open()) return false;
   if (!is_linked_) return now - link_changed_at_ >= lease_;
-  return !ownership_.head().members.at(ownership_.epoch()).is_cut_off && peers_.worker_of(move.heir);
+  return !ownership_.head().members.at(ownership_.epoch()).is_cut_off && peers_.has_lease(move.heir);
 }
+
+Nanos Mover::longest_hold() const { return std::max(parts_.router.options().call_timeout / 4, first_patience); }
 
 bool Mover::advance(Move& move, Nanos now) {
   Shard& shard = *move.shard;
@@ -153,8 +159,9 @@ bool Mover::advance(Move& move, Nanos now) {
       return true;
     case Stage::settling:
       if (!has_surveyed) return false;
-      if (!move.obstacles.empty()) return begin_survey(move, false), false;
+      if (!move.obstacles.empty() || shard.held_from != 0) return begin_survey(move, false), false;
       move.stage = Stage::stopping;
+      move.due = move.began + longest_hold();  // calling it off now would restart them for nothing
       return true;
     case Stage::stopping:
       // What they have sent is counted before they end, so that is asked afterwards.
@@ -213,10 +220,11 @@ void Mover::call_off(Move& move, Nanos now) {
   must_open_ |= move.stage >= Stage::closing;
   move.stuck_at = std::exchange(move.stage, Stage::waiting);
   move.survey.reset();
-  const Nanos most = is_urgent ? parts_.router.options().call_timeout / 4 : most_patience_to_spread;
-  if (!move.is_pinned) move.patience = std::max(std::min(2 * move.patience, most), first_patience);
-  const Nanos rest = move.is_pinned ? nanos(250ms) : nanos(50ms);
-  move.due = now + (is_urgent ? rest : 10 * (rest + move.patience));
+  const Nanos most = is_urgent ? longest_hold() : std::min(most_patience_to_spread, longest_hold());
+  if (!move.is_pinned) move.patience = std::min(2 * move.patience, most);
+  move.rest = std::clamp(2 * move.rest, nanos(500ms), nanos(5min));
+  const Nanos urgent_rest = move.is_pinned ? nanos(250ms) : nanos(50ms);
+  move.due = now + (is_urgent ? urgent_rest : move.rest);
 }
 
 void Mover::hurry() {
@@ -237,7 +245,7 @@ Mover::Delay Mover::delay_of(const Shard& shard) const {
   const Move& move = found->second;
   const auto cause = [&]() -> std::string_view {
     if (shard.kind->releases != 0) return "an upgrade is under way";
-    if (is_linked_ && !peers_.worker_of(move.heir)) return "the node that is to take it cannot be reached";
+    if (is_linked_ && !peers_.has_lease(move.heir)) return "the node that is to take it is cut off";
     switch (move.stage == Stage::offered ? Stage::offered : move.stuck_at) {
       case Stage::waiting: return "its turn has not come yet";
       case Stage::closing:

@@ -69,6 +69,8 @@ class Mover {
     Nanos due = 0;
     Nanos began = 0;
     Nanos patience = 0;
+    /// Between two tries, unless it is urgent.
+    Nanos rest = 0;
     std::size_t keys = 0;
     /// The announcement that it waits for.
     std::uint64_t serial = 0;
@@ -86,6 +88,7 @@ class Mover {
   /// Sets each shard's access.
   void open_shards();
   [[nodiscard]] bool may_begin(const Move& move, Nanos now) const;
+  [[nodiscard]] Nanos longest_hold() const;
   /// Takes it one stage further. False if it has to wait.
   bool advance(Move& move, Nanos now);
   void begin_survey(Move& move, bool stops);

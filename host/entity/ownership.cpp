@@ -69,6 +69,11 @@ const Member* Ownership::owner_of(const Shard& shard) const {
   return member != head_.members.end() ? &member->second : nullptr;
 }
 
+bool Ownership::has_seen_renewal(Epoch epoch) const {
+  const auto seen = sightings_.find(epoch);
+  return seen != sightings_.end() && seen->second.has_changed;
+}
+
 // Reading
 
 void Ownership::refresh() {
@@ -130,7 +135,10 @@ void Ownership::watch_leases(const std::map<std::string, Value>& records, Nanos 
     const auto [entry, is_new] = sightings_.try_emplace(epoch);
     Sighting& seen = entry->second;
     const bool has_watched = now - read_at_ < std::max(member.lease, directory_.options.lease) / 2;
-    if (is_new || !has_watched || seen.record.encoded() != record.encoded()) seen = {record, now};
+    const bool differs = seen.record.encoded() != record.encoded();
+    seen.has_changed |= differs && !is_new;
+    if (is_new || !has_watched || differs) seen.unchanged_since = now;
+    seen.record = record;
     // The tenth is for clocks that run at different rates.
     seen.has_expired = member.lease == 0 || began - seen.unchanged_since >= member.lease + (member.lease / 10);
   }
@@ -149,8 +157,8 @@ void Ownership::adopt(Head next) {
   bool has_orphans =
       std::ranges::any_of(head_.members, [&](const auto& member) { return !next.members.contains(member.first); });
   head_ = std::move(next);
-  if (epoch_ != 0 && std::exchange(first_post_, head_.members.at(epoch_).first_post) != first_post_)
-    parts_.queue.next_post = first_post_;
+  if (epoch_ != 0 && head_.members.at(epoch_).first_post != first_post_)
+    parts_.queue.next_post = first_post_ = head_.members.at(epoch_).first_post;
   std::map<std::string, std::vector<Hosting>> others;
   for (const auto& [epoch, member] : head_.members) {
     if (member.writer == writer_ || member.lease == 0 || member.cluster != directory_.options.cluster) continue;

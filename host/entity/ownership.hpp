@@ -66,6 +66,8 @@ class Ownership {
   [[nodiscard]] const Counts& counts() const noexcept { return record_.counts; }
   /// Null if it has none.
   [[nodiscard]] const Member* owner_of(const Shard& shard) const;
+  /// Whether this node has seen that one renew its lease, which it does in no mere copy of its store.
+  [[nodiscard]] bool has_seen_renewal(Epoch epoch) const;
   /// When the latest read began.
   [[nodiscard]] Nanos read_at() const noexcept { return read_at_; }
   [[nodiscard]] bool is_over() const noexcept { return is_over_; }
@@ -82,6 +84,7 @@ class Ownership {
     Value record;
     Nanos unchanged_since = 0;
     bool has_expired = false;
+    bool has_changed = false;
   };
 
   Task<> read_head();

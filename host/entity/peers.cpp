@@ -12,7 +12,7 @@ bool has_bit(std::string_view bits, std::uint32_t number) {
 }  // namespace
 
 void Peers::take(const PeerNews& news) {
-  if (peers_.erase(news.node) != 0) set_routes(news.node, {});
+  if (peers_.erase(news.node) != 0) set_routes(news.node);
   if (news.service == 0) return;
   peers_[news.node].worker = Address({news.node, news.service});
   worker_.fork(tell(news.node, describe()));
@@ -25,25 +25,35 @@ void Peers::take(NodeId node, Serving serving) {
     if (is_module_name(kind)) directory_.kinds.learn(kind);
   }
   if (!own.store.empty() && serving.store != own.store) serving.shards.clear();
-  set_routes(node, serving);
-  serving.shards.clear();
   Peer& peer = found->second;
   if (!peer.said || !peer.said->has_lease) peer.leased_at = directory_.parts.clock.steady();
   peer.said = std::move(serving);
+  set_routes(node);
 }
 
 /// A frozen node's word stands until its link ends, and so gives way to a later one.
-void Peers::set_routes(NodeId node, const Serving& serving) {
+void Peers::set_routes(NodeId node) {
   for (const std::unique_ptr<EntityKind>& kind : directory_.kinds.all()) {
-    const auto found = serving.shards.find(kind->name);
-    const std::string_view bits = found != serving.shards.end() ? found->second : std::string_view();
+    struct Claim {
+      NodeId node = 0;
+      std::uint64_t version = 0;
+      std::string_view bits;
+    };
+    std::vector<Claim> claims;
+    std::string_view own_bits;
+    for (const auto& [id, peer] : peers_) {
+      if (!peer.said || !peer.said->shards.contains(kind->name)) continue;
+      claims.push_back({id, peer.said->version, peer.said->shards.at(kind->name)});
+      if (id == node) own_bits = claims.back().bits;
+    }
     for (Shard& shard : kind->shards) {
-      if (!has_bit(bits, shard.number)) {
-        if (shard.node == node) shard.node = 0;
-      } else if (shard.node == 0 || serving.version >= shard.node_version) {
-        shard.node = node;
-        shard.node_version = serving.version;
+      if (shard.node != node && !has_bit(own_bits, shard.number)) continue;
+      Claim latest;
+      for (const Claim& claim : claims) {
+        if (claim.version >= latest.version && has_bit(claim.bits, shard.number)) latest = claim;
       }
+      shard.node = latest.node;
+      shard.node_version = latest.version;
     }
   }
 }
@@ -94,6 +104,11 @@ Task<> Peers::tell(NodeId node, Serving serving) {
 bool Peers::have_acknowledged(std::uint64_t serial) const {
   return serial <= serial_ &&
          std::ranges::all_of(peers_, [&](const auto& peer) { return peer.second.acknowledged >= serial; });
+}
+
+bool Peers::has_lease(NodeId node) const {
+  const auto found = peers_.find(node);
+  return found != peers_.end() && found->second.said && found->second.said->has_lease;
 }
 
 Address Peers::worker_of(NodeId node) const {

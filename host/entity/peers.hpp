@@ -15,7 +15,7 @@ class Peers {
     /// The serial of the latest announcement that it has answered.
     std::uint64_t acknowledged = 0;
     bool must_be_told = false;
-    /// Less its shards. Nothing until it has spoken.
+    /// Nothing until it has spoken.
     std::optional<Serving> said;
     /// When it last said that it had a lease, having had none.
     Nanos leased_at = 0;
@@ -38,6 +38,8 @@ class Peers {
   bool repeat();
 
   [[nodiscard]] const std::map<NodeId, Peer>& all() const noexcept { return peers_; }
+  /// Whether it is linked, and has said so.
+  [[nodiscard]] bool has_lease(NodeId node) const;
   /// Nobody if there is no link.
   [[nodiscard]] Address worker_of(NodeId node) const;
 
@@ -49,7 +51,8 @@ class Peers {
  private:
   [[nodiscard]] Serving describe() const;
   Task<> tell(NodeId node, Serving serving);
-  void set_routes(NodeId node, const Serving& serving);
+  /// After a change to what this one serves.
+  void set_routes(NodeId node);
 
   molt::Service& worker_;
   Directory& directory_;

@@ -3,9 +3,10 @@
 namespace molt::host::entity {
 namespace {
 
-/// Whether one build loads all that the other may have stored.
+/// Whether one build loads all that the other may have stored. One that is on trial may yet go back.
 bool can_follow(const Hosting& next, const Hosting& former) {
-  return !next.is_releasing && std::ranges::includes(next.reads, former.reads);
+  return !next.is_releasing && (!next.is_on_trial || former.is_on_trial) &&
+         std::ranges::includes(next.reads, former.reads);
 }
 
 }  // namespace

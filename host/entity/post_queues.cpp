@@ -25,6 +25,7 @@ bool PostQueues::owns(const PostId& id) const {
 void PostQueues::read_by(Lane& lane, const Shard& shard, Nanos time) {
   Queue& queue = lane.queues[shard.number];
   queue.read_at = std::min(queue.read_at, time);
+  queue.read_again_at = std::min(queue.read_again_at, time);
   lane.read_at = std::min(lane.read_at, time);
 }
 
@@ -100,6 +101,7 @@ Task<> PostQueues::read(Lane& lane) {
   const Nanos now = directory_.parts.clock.wall();
   std::vector<std::uint32_t> due;
   for (std::uint32_t shard = 0; shard < shard_count; ++shard) {
+    lane.queues[shard].read_again_at = never;
     if (lane.queues[shard].read_at <= now) due.push_back(shard);
   }
   struct Read {
@@ -152,7 +154,7 @@ std::uint32_t PostQueues::take_page(Lane& lane, std::uint32_t first, const store
     const bool is_whole = !rest.empty() || !page.next;
     const bool cannot_grow = page.entries.size() < limit || limit == longest_page;
     queue.is_blocked = !next && !is_whole && !has_news && shard == first && cannot_grow;
-    if (next || is_whole || queue.is_blocked) queue.read_at = next.value_or(never);
+    if (next || is_whole || queue.is_blocked) queue.read_at = std::min(next.value_or(never), queue.read_again_at);
   }
   return used;
 }

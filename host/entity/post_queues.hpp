@@ -48,6 +48,8 @@ class PostQueues {
   struct Queue {
     /// A wall time.
     Nanos read_at = never;
+    /// The same, for what has been heard of since the latest read began, and which that may have missed.
+    Nanos read_again_at = never;
     /// How many entries the last read had a use for.
     std::uint32_t length = 0;
     /// It has more than a page shows, and is read again when one of those is gone.

@@ -52,7 +52,7 @@ class ReleaseCheck::ModulePart final : public Part {
     // What a rollback has not been refused for is unused. So a crash before its moves are stored leaves all readable.
     // But what other nodes have stored has not been looked at.
     for (const EntityKind* kind : kinds_) {
-      const bool accepts_all = request_.rollback && request_.only == 0 && !parts_.catalog.is_shared(kind->name);
+      const bool accepts_all = request_.rollback && request_.only == 0 && seen_whole_.contains(kind);
       const auto is_accepted = [&](std::string_view field) { return accepts_all || policy_.accepts(field); };
       // Its instances may yet store a field that is being dropped.
       if (current && (accepts_all || !request_.drop.empty())) parts_.catalog.add(kind->name, current->schema());
@@ -93,6 +93,10 @@ class ReleaseCheck::ModulePart final : public Part {
   }
 
   std::vector<Change> plan_kind(const EntityKind& kind) {
+    const Directory& directory = check_.directory_;
+    if (!directory.is_clustered() ||
+        (!parts_.catalog.is_shared(kind.name) && kind.owned_shards == shard_count && directory.has_lease()))
+      seen_whole_.insert(&kind);
     Catalog::Verdict verdict =
         parts_.catalog.judge(kind.name, target_.schema, std::bind_front(&LossPolicy::accepts, &policy_));
     if (request_.rollback && verdict.records <= most_woken_for_rollback) {
@@ -123,6 +127,8 @@ class ReleaseCheck::ModulePart final : public Part {
   ReleaseCheck& check_;
   const Directory::Parts& parts_;
   std::vector<EntityKind*> kinds_;
+  /// Those of which this node serves every key.
+  std::set<const EntityKind*> seen_whole_;
   const BuildFile& target_;
   const UpgradeRequest& request_;
   const LossPolicy policy_;

@@ -37,10 +37,9 @@ molt_status Routes::send_here(std::string_view name, const Envelope& message, st
 molt_status Routes::send_there(std::string_view name, const Envelope& message, std::string_view payload,
                                std::optional<Nanos> wait) {
   const molt_target to{{}, detail::to_abi(name)};
-  if (!wait) return router_.remote()->send(to, message, payload);
-  const molt_status status = router_.remote()->check_request(to, payload.size());
-  if (status == MOLT_OK) router_.remote()->send_when_ready(to, message.type, payload, Caller::of(message), *wait);
-  return status;
+  Remote& remote = *router_.remote();
+  return wait ? remote.send_when_ready(to, message.type, payload, Caller::of(message), *wait)
+              : remote.send(to, message, payload);
 }
 
 molt_status Routes::send_away(std::string_view name, const Envelope& message, std::string_view payload,

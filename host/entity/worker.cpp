@@ -101,8 +101,7 @@ class Worker final : public molt::Service, private Ownership::Listener {
   Task<std::uint64_t> on(RetryPosts request) {
     std::vector<Pending<std::uint64_t>> asked;
     for (const auto& [node, peer] : peers_->all()) {
-      if (request.on_all_nodes && peer.said && peer.said->has_lease)
-        asked.push_back(call(peer.worker, RetryPosts{}, 1min));
+      if (request.on_all_nodes && peers_->has_lease(node)) asked.push_back(call(peer.worker, RetryPosts{}, 1min));
     }
     std::uint64_t count = co_await parts().writer.retry();
     for (Pending<std::uint64_t>& each : asked) count += co_await each;
@@ -202,7 +201,7 @@ class Worker final : public molt::Service, private Ownership::Listener {
   }
 
   /// Of two stores in one cluster, the one that has served it for longer stays. A copy of a store has its identity, and
-  /// is known by not having the other's members.
+  /// is known by not having the other's members, or by their leases running out in it.
   void compare_stores() {
     Serving& own = peers_->own;
     Ownership& ownership = own_->ownership;
@@ -211,9 +210,12 @@ class Worker final : public molt::Service, private Ownership::Listener {
       if (own.store.empty() || !peer.said || peer.said->store.empty()) continue;
       const bool is_same = peer.said->store == own.store;
       const auto is_peer = [node](const auto& member) { return member.second.node == node; };
-      if (is_same && std::ranges::any_of(ownership.head().members, is_peer)) {
-        if (peer.said->since < own.since) has_news();
-        own.since = std::min(own.since, peer.said->since);
+      const std::map<Epoch, Member>& members = ownership.head().members;
+      if (const auto member = std::ranges::find_if(members, is_peer); is_same && member != members.end()) {
+        if (own.since == never) return;  // which of the two is right shows soon
+        if (peer.said->since >= own.since || !ownership.has_seen_renewal(member->first)) continue;
+        own.since = peer.said->since;
+        has_news();
       } else if (!is_same || (peer.said->has_lease && peer.leased_at < ownership.read_at())) {
         if (rival == nullptr || peer.said->since < rival->said->since) rival = &peer;
       }

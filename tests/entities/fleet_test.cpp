@@ -115,7 +115,8 @@ BOOST_FIXTURE_TEST_CASE(a_key_has_one_instance_from_any_node_also_one_without_th
   BOOST_TEST(count_of(at("b"), "stored") == 30);
 
   // One that knows nothing of shards, like a node of a release without entities, can ask any node.
-  const Process client({"/usr/bin/python3", source_dir() / "tests/cluster/client.py", std::to_string(nats.port), "a", far, "x"});
+  const Process client(
+      {"/usr/bin/python3", source_dir() / "tests/cluster/client.py", std::to_string(nats.port), "a", far, "x"});
   eventually([&] { return at("c").respond("stat " + far)["result"]["errors"] == 1; });  // it has no such handler
 }
 
@@ -239,6 +240,29 @@ BOOST_FIXTURE_TEST_CASE(no_build_is_given_what_it_would_lose, Pair) {
   b.install(vault_build("grown"));
   b("upgrade vault");
   BOOST_TEST(ask(b, rich, "gems") == "3");
+}
+
+BOOST_FIXTURE_TEST_CASE(a_build_on_trial_is_not_given_what_another_node_has_stored_for_good, Pair) {
+  for (TestNode* node : {&a, &b}) node->install(vault_build("grown"));
+  a("upgrade vault");
+  const std::string rich = entity_on(a);
+  ask(a, rich, "gems", "", 3);
+  b("upgrade vault --trial 1h");
+  BOOST_TEST(contains(a.error("drain --timeout 500ms"), "is not on trial"));
+  b("promote vault");
+  a("drain");
+  BOOST_TEST(ask(b, rich, "gems") == "3");
+}
+
+BOOST_AUTO_TEST_CASE(an_entity_that_is_slow_to_stop_moves_to_a_new_node_at_the_first_try) {
+  Fleet fleet({});
+  const std::string slow = fleet.postgres.service() + vault_kind + "config.stop_delay = '600ms'\n";
+  TestNode& a = fleet.start_with("a", slow);
+  for (int key = 0; key < 8; ++key) a(fmt::format("call vault/{} Add", key));
+  TestNode& b = fleet.start_with("b", slow);
+  eventually(
+      [&] { return count_of(b, "live") > 0 && count_of(a, "live").get<int>() + count_of(b, "live").get<int>() == 8; });
+  for (int key = 0; key < 8; ++key) BOOST_TEST(a(fmt::format("call vault/{} Read", key))["notes"].size() <= 1U);
 }
 
 BOOST_FIXTURE_TEST_CASE(a_rollback_on_one_node_loses_nothing_of_anothers, Pair) {

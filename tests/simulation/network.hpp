@@ -34,9 +34,9 @@ class Network {
       return MOLT_OK;
     }
     molt_status check_request(const molt_target& /*to*/, std::size_t /*size*/) override { return MOLT_OK; }
-    void send_when_ready(const molt_target&, std::uint64_t, std::string_view, const host::Caller&,
-                         host::Nanos) override {
-      BOOST_FAIL("not simulated");
+    molt_status send_when_ready(const molt_target&, std::uint64_t, std::string_view, const host::Caller&,
+                                host::Nanos) override {
+      return MOLT_REFUSED;
     }
     void watch(host::ServiceId, const molt_target&) override { BOOST_FAIL("not simulated"); }
     void unwatch(host::ServiceId, const molt_target&) override {}

@@ -17,6 +17,8 @@ struct Silence final : Remote, cluster::Links::Listener {
     core.router.set_remote(*this);
   }
 
+  void introduce(ServiceId /*service*/) override {}
+  bool is_joined() override { return true; }
   molt_status send(const molt_target& /*to*/, const Envelope& message, std::string_view /*payload*/) override {
     const cluster::Links::Guard guard(links);
     calls.track(Caller::of(message), far);
@@ -24,7 +26,9 @@ struct Silence final : Remote, cluster::Links::Listener {
     return MOLT_OK;
   }
   molt_status check_request(const molt_target& /*to*/, std::size_t /*size*/) override { return MOLT_OK; }
-  void send_when_ready(const molt_target&, std::uint64_t, std::string_view, const Caller&, Nanos) override {}
+  molt_status send_when_ready(const molt_target&, std::uint64_t, std::string_view, const Caller&, Nanos) override {
+    return MOLT_REFUSED;
+  }
   void watch(ServiceId /*watcher*/, const molt_target& /*target*/) override {}
   void unwatch(ServiceId /*watcher*/, const molt_target& /*target*/) override {}
   void watcher_ended(ServiceId /*watcher*/) override {}

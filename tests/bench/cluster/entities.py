@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Measures entities on three nodes, with a fourth that calls them, on loopback NATS and PostgreSQL. Prints medians."""
+"""Measures entities on one node of a cluster, and then on three with a fourth that calls them. Prints medians."""
 import argparse
 import re
 import statistics
@@ -12,6 +12,7 @@ from rig import Rig, wait_until
 
 HOSTS = "abc"
 SHARDS = 1024
+CALLERS = "[[service]]\nmodule = 'teller'\nname = 'teller'\n[[service]]\nmodule = 'far'\nname = 'far'\n"
 Figures = dict[str, float]
 
 
@@ -27,13 +28,11 @@ class Cluster(Rig):
         self.database = self.start_postgres()
         subprocess.run(["psql", "-Xq", self.database, "-c", "CREATE TABLE purses (id int PRIMARY KEY, gold bigint)",
                         "-c", "INSERT INTO purses SELECT generate_series(1, 1000), 0"], check=True)
-        self.start_node("gateway", self.timeout + "[[service]]\nmodule = 'teller'\nname = 'teller'\n"
-                        "[[service]]\nmodule = 'far'\nname = 'far'\n")
-        for name in HOSTS:
-            self.start_host(name)
+        self.start_node("gateway", self.timeout + CALLERS)
+        self.start_host("a")
 
     def start_host(self, name: str) -> None:
-        only_here = "[[entity]]\nmodule = 'far'\n[[service]]\nmodule = 'far'\nname = 'far'\n" if name == "a" else ""
+        only_here = f"[[entity]]\nmodule = 'far'\n{CALLERS}" if name == "a" else ""
         self.nodes[name] = self.start_node(
             name, f"{self.timeout}[[service]]\nmodule = 'postgres_store'\nname = 'store'\n"
             f"config.url = '{self.database}'\n[[entity]]\nmodule = 'purse'\nidle = 'never'\n{only_here}")
@@ -49,18 +48,19 @@ class Cluster(Rig):
             return before == last and sum(last) == SHARDS and max(last) < SHARDS * 0.4
         wait_until(is_settled, "the shards to spread")
 
-    def tell(self, workload: str, size: int) -> Figures:
-        lines = self.call("gateway", "teller", "Run", {"workload": workload, "size": size})
+    def tell(self, workload: str, size: int, node: str = "gateway") -> Figures:
+        lines = self.call(node, "teller", "Run", {"workload": workload, "size": size})
         return {line["name"]: line["value"] for line in lines}
 
-    def changes(self, seconds: int) -> Figures:
+    def changes(self, seconds: int, node: str, label: str) -> Figures:
         script = self.folder / "update.sql"
         script.write_text("\\set id random(1, 1000)\nUPDATE purses SET gold = gold + 1 WHERE id = :id\n")
         report = subprocess.run(["pgbench", "-n", "-M", "prepared", "-c", "64", "-j", "2", "-T", str(seconds), "-f",
                                  script, self.database], check=True, capture_output=True, text=True).stdout
         updates = float(re.findall(r"tps = ([\d.]+)", report)[0])
-        changes = self.tell("changes", int(seconds * updates))["entity_change"]
-        return {"pgbench, UPDATEs/s": updates, "saved changes/s": changes, "changes / UPDATEs": changes / updates}
+        changes = self.tell("changes", int(seconds * updates), node)["entity_change"]
+        return {f"{label}: pgbench, UPDATEs/s": updates, f"{label}: saved changes/s": changes,
+                f"{label}: changes / UPDATEs": changes / updates}
 
     def calls(self, ms: int) -> Figures:
         figures = {}
@@ -104,16 +104,19 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="one small run, to see that it works")
     options = parser.parse_args()
     total = 300 if options.quick else 31_000
-    runs: list[Figures] = []
+    seconds = 1 if options.quick else 4
     with Cluster(options.build.resolve(), options.quick) as cluster:
         cluster.start()
-        for _ in range(1 if options.quick else options.runs):
+        runs = [cluster.changes(seconds, "a", "one node") for _ in range(1 if options.quick else options.runs)]
+        for name in HOSTS[1:]:
+            cluster.start_host(name)
+        for figures in runs:
             cluster.await_spread()
-            figures = cluster.changes(1 if options.quick else 4) | cluster.calls(10 if options.quick else 300)
+            figures |= cluster.changes(seconds, "gateway", "three nodes") | cluster.calls(10 if options.quick else 300)
             cluster.tell("store_entities", total)
             figures |= cluster.drain(total)
             cluster.await_spread()
-            runs.append(figures | cluster.failover())
+            figures |= cluster.failover()
     for name in runs[0]:
         values = [run[name] for run in runs]
         print(f"{name:<45}{statistics.median(values):>12,.2f}   ({min(values):,.2f} to {max(values):,.2f})")
