@@ -130,10 +130,24 @@ class OwnershipSimulation {
   Vaults::Fate fate_of(const SimulatedNode& node, const store::Batch* batch) {
     using Answer = Vaults::Fate::Answer;
     if (now_ < node.store_back_at) return {.is_applied = false, .answer = Answer::error};
+    if (batch != nullptr) check_numbers(*batch);
     if (is_calm_ || is_orderly_ || below(40) != 0) return {.delay = below(2) != 0 ? 0 : below(nanos(5ms))};
     const Vaults::Fate fate{below(10) == 0 ? below(2 * lease) : 0, below(2) != 0, Answer::error};
     coverage_.doubtful_batches += batch != nullptr && fate.is_applied ? 1 : 0;
     return fate;
+  }
+
+  /// Posts are seldom still pending when their sender has moved, so what keeps their order then is checked by itself.
+  void check_numbers(const store::Batch& batch) {
+    const store::Entry& lease_record = batch.expected.back();
+    if (!store_.contains(lease_record.key) || store_.at(lease_record.key) != lease_record.value) return;
+    for (const store::Entry& entry : batch.writes) {
+      if (!entry.key.starts_with(keys_.posts(false)) || !entry.key.ends_with('p') || entry.value.is_null()) continue;
+      const auto post = entry.value.as<entity::Post>();
+      std::set<std::uint64_t>& numbers = post_numbers_[post.from];
+      if (numbers.insert(post.id.number).second)
+        require(*numbers.rbegin() == post.id.number, "a sender's posts have rising numbers, wherever it runs");
+    }
   }
 
   [[nodiscard]] entity::Head head() const { return store_.at(keys_.head()).as<entity::Head>(); }
@@ -177,10 +191,12 @@ class OwnershipSimulation {
       case 3: return node.send(name, Do{"add_to", "vault/" + any_key(), 0});
       case 4:
       case 5: return node.calls.push_back({key, {}, paid_[key], 0, node.begin(name, Read{})});
-      default:
-        for (const std::string to = any_key(); const int gold : {3, 4})
-          node.calls.push_back({key, to, {}, ++last_call_, node.begin(name, Pay{to, gold})});
+      default: return pay(node, key, any_key());
     }
+  }
+
+  void pay(SimulatedNode& node, const std::string& key, const std::string& to) {
+    node.calls.push_back({key, to, {}, ++last_call_, node.begin("vault/" + key, Pay{to, 3})});
   }
 
   /// One at a time, and never the last.
@@ -188,6 +204,7 @@ class OwnershipSimulation {
     const auto is_serving = [](const auto& node) { return node && !node->leaving; };
     if (std::count_if(nodes_.begin(), nodes_.begin() + gateway, is_serving) < 3) return;
     nodes_.at(place)->leaving = nodes_.at(place)->begin(nodes_.at(place)->worker(), entity::DrainNode{nanos(8s)});
+    busy_until_ = now_ + nanos(40ms);
   }
 
   void harm(std::size_t place) {
@@ -215,6 +232,8 @@ class OwnershipSimulation {
       now_ = std::min(until, now_ + nanos(is_calm_ ? 10ms : 2ms));
       mend_links();
       network_.pass_to(now_);
+      for (int key = 0; now_ < busy_until_ && key < players / 2; ++key)
+        pay(*nodes_.at(gateway), std::to_string(key), "0");
       for (std::size_t place = 0; place < nodes_.size(); ++place) {
         if (nodes_.at(place) && !nodes_.at(place)->port.is_frozen) run_node(place);
       }
@@ -326,6 +345,9 @@ class OwnershipSimulation {
   std::uint64_t last_id_ = 0;
   std::uint64_t last_call_ = 0;
   std::map<std::string, std::uint64_t> last_seen_;
+  std::map<std::string, std::set<std::uint64_t>> post_numbers_;
+  /// Until then the gateway calls at every step, so that calls are on their way while shards move.
+  Nanos busy_until_ = 0;
   /// The highest serial that has been acknowledged, by payer and payee.
   std::map<std::string, std::map<std::string, std::uint64_t>> paid_;
   /// The same for each caller's node, by the call's number.
