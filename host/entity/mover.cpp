@@ -58,7 +58,7 @@ void Mover::open_shards() {
       const auto move = moves_.find(shard.id);
       const Stage stage = move != moves_.end() ? move->second.stage : Stage::waiting;
       Access access = stage < Stage::closing ? Access::open : Access::closing;
-      if (!shard.is_owned || !has_lease_ || stage > Stage::stopping) access = Access::none;
+      if (!shard.is_owned || !has_lease_ || is_doubted_ || stage > Stage::stopping) access = Access::none;
       must_announce_ |= (shard.access.exchange(access) == Access::open) != (access == Access::open);
     }
   }

@@ -30,6 +30,8 @@ class Mover {
   void plan();
   /// Returns how long the next step can wait, unless something changes.
   Nanos step();
+  /// While another node may be serving the same keys from another store, no shard is open.
+  void set_doubted(bool is_doubted) noexcept { must_open_ |= std::exchange(is_doubted_, is_doubted) != is_doubted; }
   /// Has the next step announce, whatever has changed.
   void ask_to_announce() noexcept { must_announce_ = true; }
 
@@ -116,6 +118,7 @@ class Mover {
   Nanos link_changed_at_;
   bool has_lease_ = false;
   bool is_displaced_ = false;
+  bool is_doubted_ = false;
   bool must_open_ = false;
   bool must_announce_ = false;
 };

@@ -3,6 +3,7 @@
 #include <molt/module.hpp>
 
 #include "entity/drain.hpp"
+#include "entity/rivals.hpp"
 #include "entity/starter.hpp"
 
 namespace molt::host::entity {
@@ -35,8 +36,7 @@ class Worker final : public molt::Service, private Ownership::Listener {
 
   Task<> on(AwaitPeers /*message*/) {
     const auto is_silent = [](const auto& peer) { return !peer.second.said; };
-    for (const auto end = now() + 500ms; now() < end && std::ranges::any_of(peers_->all(), is_silent);)
-      co_await sleep(1ms);
+    co_await wait_while(500ms, [&] { return std::ranges::any_of(peers_->all(), is_silent); });
   }
 
   Task<> on(OpenStore /*message*/) {
@@ -51,14 +51,14 @@ class Worker final : public molt::Service, private Ownership::Listener {
       co_await own_->ownership.read();
       own_->mover.emplace(*this, directory(), setup_->routes, own_->ownership, *peers_);
       peers_->own.store = setup_->identity;
-      // One that has not served yet gives way to any that has, whatever their clocks say.
-      peers_->own.since = never;
-      compare_stores();
-      peers_->own.since = std::min(peers_->own.since, directory().parts.clock.wall());
+      own_->rivals.begin();
       has_news();
     }
     own_->ownership.refresh();
     fork(own_->writer.run());
+    // So that a drain of the next node, as in a rolling restart, finds this one.
+    const auto is_joining = [&] { return own_->mover && own_->ownership.epoch() == 0 && !own_->ownership.is_over(); };
+    co_await wait_while(1s, is_joining);
   }
 
   Task<> on(FlushStore /*message*/) { return parts().writer.flush(); }
@@ -71,8 +71,7 @@ class Worker final : public molt::Service, private Ownership::Listener {
     if (request.is_stopping) {
       peers_->is_hidden = true;
       peers_->announce();
-      for (const auto end = now() + 250ms; now() < end && !peers_->have_acknowledged(peers_->next_serial() - 1);)
-        co_await sleep(1ms);
+      co_await wait_while(250ms, [&] { return !peers_->have_acknowledged(peers_->next_serial() - 1); });
     }
     co_return report;
   }
@@ -82,7 +81,7 @@ class Worker final : public molt::Service, private Ownership::Listener {
     parts().ownership.leave();
     while (!own_->ownership.is_over()) co_await sleep(1ms);
     // What this node's last services have sent to its last entities is for the heirs.
-    for (const auto end = now() + 500ms; now() < end && setup_->routes.count_held() != 0;) co_await sleep(1ms);
+    co_await wait_while(500ms, [&] { return setup_->routes.count_held() != 0; });
   }
 
   std::vector<std::string> on(const ListOwners& list) {
@@ -111,7 +110,7 @@ class Worker final : public molt::Service, private Ownership::Listener {
   Task<std::vector<Obstacle>> on(StartEntities request) {
     Ownership& ownership = parts().ownership;
     if (ownership.head().version < request.version) ownership.refresh();
-    for (const auto end = now() + 1s; now() < end && ownership.head().version < request.version;) co_await sleep(1ms);
+    co_await wait_while(1s, [&] { return ownership.head().version < request.version; });
     std::map<NodeId, StartEntities> elsewhere;
     for (const std::string& name : request.names) {
       const NodeId node = request.on_all_nodes && setup_->routes.covers(name) ? setup_->routes.node_of(name) : 0;
@@ -162,6 +161,7 @@ class Worker final : public molt::Service, private Ownership::Listener {
     explicit Parts(Worker& worker)
         : store(worker, worker.directory().parts, worker.setup_->keys),
           ownership(store, worker.directory(), worker, worker.setup_->identity),
+          rivals(worker.directory(), ownership, *worker.peers_),
           posts(store, worker.directory()),
           writer(worker, worker.directory(), store, ownership, posts,
                  {[&worker] { return worker.setup_->check.settle(); },
@@ -169,6 +169,7 @@ class Worker final : public molt::Service, private Ownership::Listener {
 
     StoreCalls store;
     Ownership ownership;
+    Rivals rivals;
     PostQueues posts;
     Writer writer;
     /// Once it has joined, in a cluster.
@@ -186,11 +187,15 @@ class Worker final : public molt::Service, private Ownership::Listener {
     if (sender().raw().node != self().raw().node) throw detail::make_error(MOLT_REFUSED, "that is for its own node");
   }
 
+  Task<> wait_while(std::chrono::milliseconds most, std::function<bool()> condition) {
+    for (const auto end = now() + most; now() < end && condition();) co_await sleep(1ms);
+  }
+
   Task<> keep_routes() {
     for (;;) {
       Nanos pause = never;
       if (own_ && own_->mover) {
-        compare_stores();
+        own_->mover->set_doubted(own_->rivals.step());
         pause = own_->mover->step();
       } else {
         setup_->routes.flush();
@@ -198,35 +203,6 @@ class Worker final : public molt::Service, private Ownership::Listener {
       if (peers_->repeat() || setup_->routes.count_held() != 0) pause = std::min(pause, nanos(100ms));
       co_await wait(changed_, pause == never ? Duration::forever() : std::chrono::nanoseconds(pause));
     }
-  }
-
-  /// Of two stores in one cluster, the one that has served it for longer stays. A copy of a store has its identity, and
-  /// is known by not having the other's members, or by their leases running out in it.
-  void compare_stores() {
-    Serving& own = peers_->own;
-    Ownership& ownership = own_->ownership;
-    const Peers::Peer* rival = nullptr;
-    for (const auto& [node, peer] : peers_->all()) {
-      if (own.store.empty() || !peer.said || peer.said->store.empty()) continue;
-      const bool is_same = peer.said->store == own.store;
-      const auto is_peer = [node](const auto& member) { return member.second.node == node; };
-      const std::map<Epoch, Member>& members = ownership.head().members;
-      if (const auto member = std::ranges::find_if(members, is_peer); is_same && member != members.end()) {
-        if (own.since == never) return;  // which of the two is right shows soon
-        if (peer.said->since >= own.since || !ownership.has_seen_renewal(member->first)) continue;
-        own.since = peer.said->since;
-        has_news();
-      } else if (!is_same || (peer.said->has_lease && peer.leased_at < ownership.read_at())) {
-        if (rival == nullptr || peer.said->since < rival->said->since) rival = &peer;
-      }
-    }
-    if (rival == nullptr || std::tie(own.since, own.store) <= std::tie(rival->said->since, rival->said->store)) return;
-    ownership.give_up(fmt::format(
-        "it is not the store of the cluster's other nodes ({}), so this node runs no entities; give all nodes one "
-        "postgres_store, and restart this one",
-        rival->said->store == own.store
-            ? "it is a copy of theirs"
-            : fmt::format("its identity is {}, and theirs {:.16}", own.store, rival->said->store)));
   }
 
   void tell_owners(Posted news) {
@@ -254,7 +230,10 @@ class Worker final : public molt::Service, private Ownership::Listener {
     own_->posts.drop_others();
     if (has_orphans) own_->posts.doubt_all();
     setup_->check.unsettle();
-    if (own_->mover) own_->mover->plan();
+    if (own_->mover) {
+      own_->mover->set_doubted(own_->rivals.has_senior());
+      own_->mover->plan();
+    }
     changed_.wake_one();
     directory().parts.queue.tell_worker(Wake{});
     directory().parts.queue.wake();

@@ -45,13 +45,15 @@ struct Transfers {
   NodeProcess& node(std::size_t place) { return hosts.at(place)->node; }
   void await_all() { await_spread({&node(0), &node(1), &node(2)}); }
 
+  std::uint64_t highest(int from, int to) { return serials[{from, to}].empty() ? 0 : *serials[{from, to}].rbegin(); }
+
   /// A Pay's reply counts the payer's transfers to that payee, so two instances of a key would give one number twice.
   void pay(std::size_t place, const std::stop_token& stop) {
     for (std::mt19937 random(std::random_device{}()); !stop.stop_requested(); std::this_thread::sleep_for(5ms)) {
       const int from = static_cast<int>(random() % players);
       const int to = static_cast<int>(random() % 4);
       std::unique_lock lock(mutex);
-      const std::uint64_t known = serials[{from, to}].empty() ? 0 : *serials[{from, to}].rbegin();
+      const std::uint64_t known = highest(from, to);
       lock.unlock();
       thrown_by([&] {
         const Json books = node(place)(fmt::format("call vault/{} Read --timeout 1s", from));
@@ -97,19 +99,9 @@ struct Transfers {
           node(place)(fmt::format("call vault/{} Read --timeout 1min", player));
         books.push_back(node(2)(fmt::format("call vault/{} Read --timeout 1min", player)));
       }
-      return node(0)("posts")["pending"] == 0 && std::exchange(was_quiet, true) && before == books;
+      return node(0)("posts")["pending"] == 0 && before == books;
     });
-    std::int64_t gold = 0;
-    for (int from = 0; from < players; ++from) {
-      gold += books[from]["gold"].get<std::int64_t>();
-      BOOST_TEST(books[from]["mistakes"] == 0);
-      for (int to = 0; to < players; ++to) {
-        const std::uint64_t paid = books[from]["paid"].value(std::to_string(to), 0);
-        BOOST_TEST((serials[{from, to}].empty() || paid >= *serials[{from, to}].rbegin()));
-        BOOST_TEST(books[to]["credited"].value(std::to_string(from), 0U) == paid);
-      }
-    }
-    BOOST_TEST(gold == 0);
+    audit_books(books, [&](int from, int to) { return highest(from, to); });
     BOOST_TEST(node(0)("posts")["failed"] == 0);
   }
 
@@ -121,7 +113,6 @@ struct Transfers {
   std::array<std::atomic<int>, 3> acknowledged{};
   std::atomic<int> repeats = 0;
   std::atomic<int> stale_reads = 0;
-  bool was_quiet = false;
   std::vector<std::jthread> payers;
 };
 

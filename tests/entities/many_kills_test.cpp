@@ -47,17 +47,7 @@ BOOST_AUTO_TEST_CASE(no_gold_is_made_or_lost_and_no_acknowledged_transfer_is_for
   eventually([&] { return node("posts")["pending"] == 0; });
   std::vector<Json> books;
   for (int player = 0; player < players; ++player) books.push_back(node(fmt::format("call vault/{} Read", player)));
-  std::int64_t gold = 0;
-  for (int from = 0; from < players; ++from) {
-    gold += books[from]["gold"].get<std::int64_t>();
-    BOOST_TEST(books[from]["mistakes"] == 0);
-    for (int to = 0; to < players; ++to) {
-      const std::uint64_t paid = books[from]["paid"].value(std::to_string(to), 0);
-      BOOST_TEST(paid >= acknowledged.at(from).at(to));
-      BOOST_TEST(books[to]["credited"].value(std::to_string(from), 0U) == paid);
-    }
-  }
-  BOOST_TEST(gold == 0);
+  audit_books(books, [&](int from, int to) { return acknowledged.at(from).at(to); });
   BOOST_TEST(node("posts")["failed"] == 0);
   BOOST_TEST_MESSAGE(kills << " kills, " << kills_with_posts_pending << " seen to leave posts; " << transfers
                            << " transfers");

@@ -74,6 +74,21 @@ struct Vaults : World {
   detail::StandInState& witness;
 };
 
+/// For the books of the vaults 0, 1 and so on. `acknowledged` gives the highest reply to a Pay from one to another.
+inline void audit_books(const std::vector<Json>& books, const std::function<std::uint64_t(int, int)>& acknowledged) {
+  std::int64_t gold = 0;
+  for (int from = 0; from < std::ssize(books); ++from) {
+    gold += books[from]["gold"].get<std::int64_t>();
+    BOOST_TEST(books[from]["mistakes"] == 0);
+    for (int to = 0; to < std::ssize(books); ++to) {
+      const std::uint64_t paid = books[from]["paid"].value(std::to_string(to), 0);
+      BOOST_TEST(paid >= acknowledged(from, to));
+      BOOST_TEST(books[to]["credited"].value(std::to_string(from), 0U) == paid);
+    }
+  }
+  BOOST_TEST(gold == 0);
+}
+
 /// For a real node: what follows the keys of [node]. Its store is in its own folder, whichever is the current one.
 inline std::string with_vaults(const fs::path& folder, const std::string& entity_keys = {}) {
   return fmt::format(

@@ -31,6 +31,9 @@ class Network {
       const host::Nanos delay = network_.random_() % (network_.random_() % 20 != 0 ? 2'000'000 : 40'000'000);
       link->second.push_back({network_.now_ + delay, to.address.id, std::string(name), message, std::string(payload)});
       if (message.kind == host::Kind::call) network_.calls_[{message.from.node, message.from.id, message.id}] = node;
+      const bool is_passed_on = message.kind == host::Kind::call && message.from.node != router.node_id();
+      if (is_passed_on && message.from.node != node && !network_.links_.contains({node, message.from.node}))
+        network_.time_out(message);
       return MOLT_OK;
     }
     molt_status check_request(const molt_target& /*to*/, std::size_t /*size*/) override { return MOLT_OK; }
@@ -69,6 +72,9 @@ class Network {
       const auto [from, to] = link.first;
       if (!(from == node && (other == 0 || to == other)) && !(to == node && (other == 0 || from == other)))
         return false;
+      for (const Packet& packet : link.second) {
+        if (packet.message.kind == host::Kind::call && packet.message.from.node != from) time_out(packet.message);
+      }
       if (const auto port = ports_.find(from); port != ports_.end()) lose(*port->second, to);
       return true;
     });
@@ -96,6 +102,14 @@ class Network {
 
   static void tell(Port& port, const host::PeerNews& news) {
     port.router.post(port.worker, {.type = detail::type_of<host::PeerNews>()}, detail::encode(news));
+  }
+
+  /// For a call that is lost between two other nodes. The simulation's calls have no deadline of their own, so that one
+  /// which is lost in any other way shows.
+  void time_out(const host::Envelope& call) {
+    const auto port = ports_.find(call.from.node);
+    if (calls_.erase({call.from.node, call.from.id, call.id}) != 0 && port != ports_.end())
+      port->second->router.fail(host::Caller::of(call), detail::make_error(MOLT_TIMEOUT, "it was lost"), {});
   }
 
   void lose(Port& port, NodeId node) {
