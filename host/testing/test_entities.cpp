@@ -31,7 +31,10 @@ void TestEntities::open() {
   core_.router.set_keyed_names(&entities_->routes());
   upgrader_.set_stored_states(&entities_->check());
   entities_->start();
+  is_opening_ = true;
   if (entities_->has_kinds()) entities_->open(configs_);
+  is_opening_ = false;
+  if (is_crashing_) restart();
 }
 
 void TestEntities::restart() {
@@ -60,7 +63,7 @@ MemoryStore::Fate TestEntities::fate_of(const store::Batch* batch) {
     crash_at = 0;
     is_crashing_ = true;
     driver_.after(0, [this] {
-      if (is_crashing_) restart();  // unless the test has got there first
+      if (is_crashing_ && !is_opening_) restart();  // unless the test has got there first
     });
     return {.is_applied = crash_is_after_write, .answer = Fate::Answer::error};
   }

@@ -53,6 +53,8 @@ class TestEntities {
   std::unique_ptr<host::entity::Entities> entities_;
   host::ServiceId store_service_ = 0;
   bool is_crashing_ = false;
+  /// The entities are in use until open() returns, and may commit before that.
+  bool is_opening_ = false;
 };
 
 }  // namespace molt::detail

@@ -67,7 +67,8 @@ class Cluster(Rig):
         for streams in (1, 64):
             rates = {"far@a": 0.0, "far/one": 0.0}
             for target in 4 * list(rates):
-                rates[target] += self.call("gateway", "far", "Load", {"to": target, "streams": streams, "ms": ms})[0] / 4
+                load = {"to": target, "streams": streams, "ms": ms}
+                rates[target] += self.call("gateway", "far", "Load", load)[0] / 4
             figures[f"plain remote calls/s, {streams} in flight"] = rates["far@a"]
             figures[f"entity / plain, {streams} in flight"] = rates["far/one"] / rates["far@a"]
         return figures
