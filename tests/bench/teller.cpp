@@ -75,8 +75,9 @@ struct Teller : molt::Service {
     };
     std::vector<Task<>> calls;
     transient.is_done = false;
-    for (double due = now_s(); !transient.is_done || calls.empty(); co_await sleep(1ms)) {
-      for (; due <= now_s(); due += 1 / rate) calls.push_back(timed_call(calls.size(), due));
+    const auto next_due = [&, start = now_s()] { return start + (static_cast<double>(calls.size()) / rate); };
+    for (; !transient.is_done || calls.empty(); co_await sleep(1ms)) {
+      while (next_due() <= now_s()) calls.push_back(timed_call(calls.size(), next_due()));
     }
     co_await molt::all(std::move(calls));
     co_return Lines{{"p50", percentile(delays, 50), "ms"},

@@ -28,7 +28,8 @@ class Network {
       const NodeId node = name.empty() ? to.address.node : router.resolver_of(name)->node_of(name);
       const auto link = network_.links_.find({router.node_id(), node});
       if (link == network_.links_.end()) return MOLT_UNREACHABLE;
-      const host::Nanos delay = network_.random_() % (network_.random_() % 20 != 0 ? 2'000'000 : 40'000'000);
+      const std::uint64_t longest = network_.random_() % 20 != 0 ? 2'000'000 : 40'000'000;
+      const auto delay = static_cast<host::Nanos>(network_.random_() % longest);
       link->second.push_back({network_.now_ + delay, to.address.id, std::string(name), message, std::string(payload)});
       if (message.kind == host::Kind::call) network_.calls_[{message.from.node, message.from.id, message.id}] = node;
       const bool is_passed_on = message.kind == host::Kind::call && message.from.node != router.node_id();

@@ -173,7 +173,7 @@ class OwnershipSimulation {
   }
 
   void act() {
-    const std::size_t place = below(nodes_.size());
+    const std::size_t place = random_() % nodes_.size();
     if (!nodes_.at(place)) {
       if (below(10) == 0) start(place);
       return;
