@@ -151,8 +151,9 @@ void begin_watch(Service& service, const molt_target& target) {
 
 void end_watch(Service& service, const molt_target& target) {
   Router& router = service.core().router;
-  // Both, since an entity may have changed nodes.
-  if (service.control().watches_remotely) router.remote()->unwatch(service.id(), target);
+  // An entity may have changed nodes since the watch began, so its watch is looked for in both places.
+  if (router.remote() != nullptr && (router.is_remote(target) || router.resolver_of(view(target.name)) != nullptr))
+    router.remote()->unwatch(service.id(), target);
   service.core().watches.remove(service.id(), router.resolve(target));
 }
 

@@ -82,11 +82,15 @@ std::optional<std::vector<Change>> Catalog::new_losses(const Entry& entry, const
   return all;
 }
 
+bool Catalog::is_readable(const Entry& entry, const ModuleSchema& build) {
+  const std::optional<std::vector<Change>> lost = new_losses(entry, build);
+  return lost && lost->empty();
+}
+
 SchemaId Catalog::stand_in_for(SchemaId id, const ModuleSchema& build) const {
   const Entry& entry = entries_.at(id);
   if (!entries_.contains(entry.stored.way_back)) return id;
-  const std::optional<std::vector<Change>> lost = new_losses(entry, build);
-  return lost && lost->empty() ? id : entry.stored.way_back;
+  return is_readable(entry, build) ? id : entry.stored.way_back;
 }
 
 Result<Image> Catalog::read(std::string_view kind, const Record& record, const ModuleSchema& build) const try {
@@ -124,8 +128,7 @@ std::string Catalog::why_cannot_follow(const ModuleSchema& running, const Module
 bool Catalog::can_read(SchemaId id, const ModuleSchema& build) const {
   const std::lock_guard guard(mutex_);
   const auto found = entries_.find(id);
-  const auto lost = found != entries_.end() ? new_losses(found->second, build) : std::nullopt;
-  return lost && lost->empty();
+  return found != entries_.end() && is_readable(found->second, build);
 }
 
 Catalog::Verdict Catalog::judge(std::string_view kind, const ModuleSchema& build, const Accepts& accepts) const {
@@ -262,7 +265,7 @@ std::set<SchemaId> Catalog::readable_by(const std::string& kind, const ModuleSch
   for (const auto& [id, entry] : entries_) {
     const bool is_in_use = entry.records != 0 || std::ranges::find(others, id, &Hosting::schema) != others.end();
     if (entry.stored.kind != kind || !is_in_use || readable.contains(id)) continue;
-    if (const auto lost = new_losses(entry, build); lost && lost->empty()) readable.insert(id);
+    if (is_readable(entry, build)) readable.insert(id);
   }
   return readable;
 }

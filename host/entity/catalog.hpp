@@ -83,6 +83,7 @@ class Catalog {
   static std::optional<std::vector<Change>> losses(const Entry& entry, const ModuleSchema& build);
   /// The same, less what has been dropped.
   static std::optional<std::vector<Change>> new_losses(const Entry& entry, const ModuleSchema& build);
+  static bool is_readable(const Entry& entry, const ModuleSchema& build);
   /// The entry itself if the build can read it, and otherwise its way back, if it has one.
   [[nodiscard]] SchemaId stand_in_for(SchemaId id, const ModuleSchema& build) const;
   [[nodiscard]] std::span<const Hosting> others_of(const std::string& kind) const;

@@ -33,18 +33,16 @@ class Kinds {
     return kind != nullptr ? &kind->shard_of(name) : nullptr;
   }
 
-  /// For the Worker's turn. Null if there are too many.
-  EntityKind* learn(const std::string& name) {
-    if (EntityKind* known = of(name + "/")) return known;
-    return all().size() < kinds_.size() ? &add({.name = name}) : nullptr;
+  /// For the Worker's turn. It does nothing if there are too many.
+  void learn(const std::string& name) {
+    if (of(name + "/") == nullptr && all().size() < kinds_.size()) add({.name = name});
   }
 
  private:
-  EntityKind& add(const KindOptions& options) {
+  void add(const KindOptions& options) {
     const std::uint32_t index = count_;
     kinds_.at(index) = std::make_unique<EntityKind>(options, index);
     count_.store(index + 1, std::memory_order_release);
-    return *kinds_.at(index);
   }
 
   const std::size_t declared_;

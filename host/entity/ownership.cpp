@@ -217,10 +217,12 @@ bool Ownership::has_strangers() {
   return false;
 }
 
+bool Ownership::is_short_of_numbers() const noexcept { return parts_.queue.next_post - first_post_ >= post_block / 2; }
+
 Member Ownership::describe_self() {
   const CoreOptions& node = parts_.router.options();
   const EntityOptions& options = directory_.options;
-  const bool has_numbers = epoch_ != 0 && parts_.queue.next_post - first_post_ < post_block / 2;
+  const bool has_numbers = epoch_ != 0 && !is_short_of_numbers();
   Member self{node.node_name, node.node_id, writer_,    options.cluster,
               options.lease,  is_draining,  is_cut_off, has_numbers ? first_post_ : 0};
   for (const std::unique_ptr<EntityKind>& kind : directory_.kinds.declared())
@@ -277,7 +279,7 @@ Task<bool> Ownership::change_head() {
   const Value encoded = batch.writes.front().value = Value::of(next);
 
   const std::string key = store_.keys.lease(epoch, self);
-  if (co_await write(std::move(batch), key, record) != Written::yes) co_return false;
+  if (!co_await write(std::move(batch), key, record)) co_return false;
   for (const std::string& name : fenced)
     parts_.log(Level::warn, "the lease of node {} has lapsed, and its entities pass to the others", name);
   if (joins) store_.note_outcome(StoreCalls::Side::reads, nullptr);
@@ -309,18 +311,16 @@ Task<bool> Ownership::commit(std::vector<store::Entry> writes, Counts counts) {
     early.records = counts.records;
     publish_counts(early);
   }
-  const bool had_lease = directory_.has_lease();
   const Nanos lease_end = directory_.lease_end;
   LeaseRecord record{record_.commit + 1, head_.version, std::move(counts)};
-  if (co_await write({std::move(writes), {}}, lease_key_, std::move(record)) != Written::yes || epoch_ == 0)
-    co_return false;
+  if (!co_await write({std::move(writes), {}}, lease_key_, std::move(record)) || epoch_ == 0) co_return false;
   publish_counts(record_.counts);
-  if (directory_.is_clustered() && (!had_lease || parts_.clock.steady() >= lease_end)) listener_.has_news();
-  if (parts_.queue.next_post - first_post_ >= post_block / 2) must_read_ = true;
+  if (directory_.is_clustered() && parts_.clock.steady() >= lease_end) listener_.has_news();
+  if (is_short_of_numbers()) must_read_ = true;
   co_return true;
 }
 
-Task<Ownership::Written> Ownership::write(store::Batch batch, std::string key, std::optional<LeaseRecord> record) {
+Task<bool> Ownership::write(store::Batch batch, std::string key, std::optional<LeaseRecord> record) {
   const bool may_conflict = !batch.expected.empty();
   const Value encoded = record ? Value::of(*record) : Value();
   batch.writes.push_back({key, encoded});
@@ -333,11 +333,11 @@ Task<Ownership::Written> Ownership::write(store::Batch batch, std::string key, s
     const Value found = co_await store_.insist(store::Get{key});
     // A store may show a write that it has failed, as when its file is lost. Only its own word makes that one safe.
     if (found == encoded && co_await store_.insist(store::Batch{{{key, found}}, {{key, found}}})) break;
-    if (found != batch.expected.back().value) co_return lose(), Written::fenced;
+    if (found != batch.expected.back().value) co_return lose(), false;
     // What else it expects never comes back, so no earlier copy of it can be applied either.
-    if (applied && may_conflict) co_return Written::conflict;
+    if (applied && may_conflict) co_return false;
   }
-  if (is_over_) co_return Written::fenced;
+  if (is_over_) co_return false;
   ++parts_.queue.commits;
   store_.note_outcome(StoreCalls::Side::writes, nullptr);
   stored_record_ = encoded;
@@ -346,7 +346,7 @@ Task<Ownership::Written> Ownership::write(store::Batch batch, std::string key, s
     renewed_at_ = began;
     directory_.lease_end = began + directory_.options.lease;
   }
-  co_return Written::yes;
+  co_return true;
 }
 
 // Losing

@@ -6,12 +6,10 @@
 // Every Batch of a member expects its lease record, and writes the next. That makes for three things.
 //   - A Batch that has failed or timed out may have been applied, or may yet be. The very same one is sent again until
 //     the record shows it, and so it is applied once.
-//   - To fence a member is to delete its record, after which it can save nothing, however late it wakes. It then ends
-//   its
-//     instances, and joins again under a new epoch.
-//   - A member lets effects out for one lease from the moment that it sent its last Batch. Others fence it only when
-//   they
-//     have seen that record unchanged for longer, and expect it so. Each goes by its own steady clock.
+//   - To fence a member is to delete its record, after which it can save nothing, however late it wakes. It then
+//     ends its instances, and joins again under a new epoch.
+//   - A member lets effects out for one lease from the moment that it sent its last Batch. Others fence it only
+//     when they have seen that record unchanged for longer, and expect it so. Each goes by its own steady clock.
 //
 // Time in which a node could not read the store does not count against the others, so an outage of the store fences
 // nobody. A member whose next Batch is then applied knows that nobody has had its shards, and its instances go on.
@@ -42,7 +40,7 @@ class Ownership {
 
   /// Reads the lease records, and the head and the schemas if they have changed.
   Task<> read();
-  /// Reads if that is due. Then joins, fences, passes offered shards on, and stores schemas, as far as needed.
+  /// Reads. Then joins, fences, passes offered shards on, and stores schemas, as far as needed.
   Task<> update();
   /// The steady time at which update() is due.
   [[nodiscard]] Nanos next_update() const;
@@ -77,8 +75,6 @@ class Ownership {
   bool is_cut_off = false;
 
  private:
-  enum class Written : std::uint8_t { yes, conflict, fenced };
-
   /// Another member's lease record.
   struct Sighting {
     Value record;
@@ -93,12 +89,14 @@ class Ownership {
   void publish_counts(const Counts& own);
 
   [[nodiscard]] bool has_strangers();
+  [[nodiscard]] bool is_short_of_numbers() const noexcept;
   Member describe_self();
   /// False on a conflict.
   Task<bool> change_head();
   void pass_on_offered(Head& next, const std::vector<Shard*>& offered) const;
 
-  Task<Written> write(store::Batch batch, std::string key, std::optional<LeaseRecord> record);
+  /// False on a conflict, and if this node has been fenced.
+  Task<bool> write(store::Batch batch, std::string key, std::optional<LeaseRecord> record);
   void lose();
   void drop_shards();
 

@@ -73,7 +73,6 @@ struct EntityKind : KindOptions {
     }
   }
 
-  [[nodiscard]] bool is_declared() const noexcept { return !module.empty(); }
   /// For a name of this kind.
   Shard& shard_of(std::string_view entity) noexcept { return shards[shard_number(entity.substr(name.size() + 1))]; }
 

@@ -146,8 +146,9 @@ class Worker final : public molt::Service, private Ownership::Listener {
     if (!own_) return;
     std::erase_if(news.posts, [&](const PostId& id) { return own_->posts.expect(id); });
     std::erase_if(news.cancels, [&](const PostId& id) {
-      if (own_->posts.owns(id)) own_->posts.cancels.insert(id);
-      return own_->posts.owns(id);
+      const bool is_own = own_->posts.owns(id);
+      if (is_own) own_->posts.cancels.insert(id);
+      return is_own;
     });
     const std::uint64_t version = own_->ownership.head().version;
     if (news.version > version) own_->ownership.refresh();

@@ -1,6 +1,5 @@
 // Transfers run on three real nodes, while the nodes, the servers and the ways between them fail.
 #include <csignal>
-#include <list>
 #include <mutex>
 #include <random>
 #include <set>

@@ -1,8 +1,6 @@
 // Entities across a cluster: reaching them, moving them, and two builds at once.
 #include "fleet.hpp"
 
-#include <fmt/ranges.h>
-
 #include "net/peers.hpp"
 
 BOOST_AUTO_TEST_SUITE(fleet_test)
