@@ -25,7 +25,7 @@ set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_CONTACT "The molt project")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libboost1.81-dev, libfmt-dev") # the SDK's headers include theirs
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libboost1.81-dev, libfmt-dev, nlohmann-json3-dev") # the SDK's headers include theirs
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "clang-19, cmake, make, binutils")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "nats-server, postgresql")
 include(CPack)

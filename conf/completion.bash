@@ -5,7 +5,7 @@ _molt() {
   local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} choices="" i
   local ctl=("${COMP_WORDS[0]}" ctl) command=()
   if ((COMP_CWORD == 1)); then
-    choices="run check inspect new top ctl --help --version"
+    choices="run check inspect types new top ctl --help --version"
   elif [[ ${COMP_WORDS[1]} != @(ctl|top) || $previous == --@(socket|config) ]]; then
     return # file names
   else

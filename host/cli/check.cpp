@@ -1,10 +1,11 @@
-// `molt check` and `molt inspect`: what can be said without running a node.
+// `molt check`, `molt inspect` and `molt types`: what can be said without running a node.
 #include <molt/detail/printable.hpp>
 
 #include "admin/standard_commands.hpp"
 #include "base/files.hpp"
 #include "cli/cli.hpp"
 #include "cli/render.hpp"
+#include "cli/typescript.hpp"
 #include "config/node_file.hpp"
 #include "loader/history.hpp"
 #include "schema/json.hpp"
@@ -88,6 +89,19 @@ int inspect(const std::string& file, bool json) {
   const host::BuildFile probed = probe_file(file, {});
   const host::Json description = host::describe_module(probed.name, probed.build_id, probed.schema);
   fmt::print("{}", json ? host::dump_json(description) + "\n" : render(description));
+  return 0;
+}
+
+int types(const std::vector<std::string>& files) {
+  std::map<std::string, host::ModuleSchema> modules;
+  for (const std::string& file : files) {
+    const host::BuildFile probed = probe_file(file, {});
+    if (probed.schema.requests.empty() && probed.schema.pushes.empty())
+      throw std::runtime_error(file + " has no ClientApi: it calls neither dispatch() nor push() of one");
+    if (!modules.emplace(probed.name, probed.schema).second)
+      throw std::runtime_error(fmt::format("{} is a second build of {}", file, probed.name));
+  }
+  fmt::print("{}", typescript_of(modules));
   return 0;
 }
 

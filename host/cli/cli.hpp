@@ -24,6 +24,7 @@ struct Endpoint {
 int run(const std::string& config);
 int check(const std::string& config);
 int inspect(const std::string& file, bool json);
+int types(const std::vector<std::string>& files);
 int ctl(const Endpoint& endpoint, bool json, const std::vector<std::string>& command);
 int top(const Endpoint& endpoint);
 int new_project(const std::string& name);

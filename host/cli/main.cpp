@@ -36,6 +36,7 @@ int dispatch(int argc, char** argv) {
   app.set_version_flag("--version", "molt " MOLT_VERSION);
   app.require_subcommand(1);
   std::string operand;
+  std::vector<std::string> files;
   bool json = false;
   Endpoint endpoint;
 
@@ -45,6 +46,8 @@ int dispatch(int argc, char** argv) {
     command->add_option("CONFIG", operand, "The node's TOML file")->required();
   CLI::App* inspect_command = app.add_subcommand("inspect", "Show a module file's messages, config and state");
   inspect_command->add_option("FILE", operand, "The module's .so file")->required();
+  CLI::App* types_command = app.add_subcommand("types", "Write TypeScript types for the ClientApi of these modules");
+  types_command->add_option("FILE", files, "A module's .so file")->required();
   CLI::App* new_command = app.add_subcommand("new", "Write a new module project");
   new_command->add_option("NAME", operand, "The module's name, and its folder's")->required();
   CLI::App* top_command = app.add_subcommand("top", "Watch a node's services live");
@@ -59,10 +62,11 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : wrong_usage;
   }
-  if (*run_command || *check_command || *inspect_command) reserve_static_tls(argv);
+  if (*run_command || *check_command || *inspect_command || *types_command) reserve_static_tls(argv);
   if (*run_command) return run(operand);
   if (*check_command) return check(operand);
   if (*inspect_command) return inspect(operand, json);
+  if (*types_command) return types(files);
   if (*new_command) return new_project(operand);
   std::signal(SIGPIPE, SIG_IGN);
   if (*top_command) return top(endpoint);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <molt/error.hpp>
 #include <unordered_map>
@@ -13,12 +14,15 @@ namespace molt::host {
 class HostCalls {
   struct Pending {
     Parker parker;
-    /// Under the mutex.
+    std::mutex mutex;
     std::optional<Result<std::string>> outcome;
   };
 
  public:
-  /// One call, until it is destroyed.
+  /// Gets the reply's payload or the error, on the thread that answers.
+  using OnAnswer = std::function<void(const Result<std::string_view>&)>;
+
+  /// One call that is waited for, until it is destroyed.
   class Call {
    public:
     explicit Call(HostCalls& calls);
@@ -36,12 +40,17 @@ class HostCalls {
     [[nodiscard]] bool is_answered() const;
 
     HostCalls& calls_;
-    Caller caller_;
     std::shared_ptr<Pending> pending_ = std::make_shared<Pending>();
+    Caller caller_;
   };
 
   HostCalls(std::uint64_t node, const Clock& clock, Driver& driver) noexcept
       : node_(node), clock_(clock), driver_(driver) {}
+
+  /// Begins a call that no thread waits for.
+  Caller begin(OnAnswer on_answer);
+  /// False if it has been answered, or is being answered just now.
+  bool forget(std::uint64_t call);
 
   /// False unless the message answers a call that is still waited for.
   bool complete(const Envelope& message, std::string_view payload);
@@ -52,7 +61,7 @@ class HostCalls {
   const Clock& clock_;
   Driver& driver_;
   mutable std::mutex mutex_;
-  std::unordered_map<std::uint64_t, std::shared_ptr<Pending>> pending_;
+  std::unordered_map<std::uint64_t, OnAnswer> pending_;
   std::uint64_t last_ = 0;
 };
 

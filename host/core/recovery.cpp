@@ -342,7 +342,7 @@ bool Recovery::revive() {
   if (outcome && has_started_) {
     outcome = service_.run_hook(MOLT_RESUME);
   } else if (outcome) {
-    service_.dispatch_slowly({MOLT_START, 0, launcher_}, OwedReply::To::start);
+    service_.dispatch_slowly({MOLT_START, service_.generation()->build_number, launcher_}, OwedReply::To::start);
   }
   check_for_loss();
   if (!outcome && !is_down()) give_up(outcome.error());

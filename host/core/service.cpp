@@ -89,7 +89,7 @@ bool Service::do_housekeeping() {
     if (recovery() != nullptr && recovery()->commit()) return true;  // a loss here is no failure of stop()
     lifecycle_.on(Lifecycle::Event::work_finished);
     stats_.handling.set(0);
-    dispatch({MOLT_STOP, 0, {}, {}, {}}, OwedReply::To::stop);
+    dispatch({MOLT_STOP, generation()->build_number, {}, {}, {}}, OwedReply::To::stop);
     worked = true;
   } else if (recovery() != nullptr && mailbox_.front() == nullptr) {
     worked |= recovery()->commit();
@@ -444,7 +444,7 @@ void Service::start(const Envelope& launch) {
   if (instance_.is_isolated()) {
     make_recovery().start(launch.from);
   } else if (const Result<> made = instance_.init(binding())) {
-    dispatch({MOLT_START, 0, launch.from, {}, {}}, OwedReply::To::start);
+    dispatch({MOLT_START, generation()->build_number, launch.from, {}, {}}, OwedReply::To::start);
   } else {
     finish_start(&made.error());
   }
@@ -661,7 +661,7 @@ void Service::stop_quiescing() {
 Result<> Service::run_hook(std::uint32_t kind, std::string_view payload) {
   stats_.handling.set(0);
   trace_ = 0;
-  dispatch({kind, 0, {}, detail::to_abi(payload), {}}, OwedReply::To::hook);
+  dispatch({kind, generation()->build_number, {}, detail::to_abi(payload), {}}, OwedReply::To::hook);
   std::optional<Error> failure = control_.get() != nullptr ? std::exchange(control().failure, {}) : std::nullopt;
   // During a move the instance is the new one, of which the service's Recovery knows nothing yet.
   if (const std::optional<Loss> loss = held_effects() != nullptr ? instance_.loss() : std::nullopt) return loss->error;

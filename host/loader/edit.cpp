@@ -130,6 +130,7 @@ std::shared_ptr<Build> Loader::Edit::add_generation(const Candidate& candidate, 
   build->posts = file->schema.posts;
   build->file = file;
   if (!isolated) build->map();  // first, so that one which does not load takes no number
+  build->build_number = module_.build_numbers.try_emplace(file->hash, build->number).first->second;
   build->isolation = loader_.make_isolation_(*build);
   for (const auto& [name, message] : file->schema.messages) {
     build->message_names[detail::hash_name(name)] = name;

@@ -155,6 +155,8 @@ class Loader final : public ModuleSource {
     std::mutex editing;
     std::vector<Record> records;
     std::uint32_t last_number = 0;
+    /// By the hash of a file.
+    std::map<std::uint64_t, std::uint32_t> build_numbers;
     /// Under the loader's mutex.
     std::uint64_t crashes = 0;
   };

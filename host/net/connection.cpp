@@ -10,13 +10,16 @@ Connection::Connection(Reactor& reactor, SocketId id, ServiceId owner, Parts par
       transport_(std::move(parts.transport)),
       peer_(std::move(parts.peer)),
       path_(std::move(parts.path)),
+      subprotocol_(std::move(parts.subprotocol)),
       inbox_(reactor, id, owner),
       outbox_(reactor.totals, *transport_, config_->options),
       slot_(std::move(parts.slot)),
       framer_(config_->options),
       timer_(reactor.io) {}
 
-NetOpened Connection::opened() const { return {ConnectionId{id()}, ConnectionId{config_->listener}, peer_, path_}; }
+NetOpened Connection::opened() const {
+  return {ConnectionId{id()}, ConnectionId{config_->listener}, peer_, path_, subprotocol_};
+}
 
 void Connection::post(std::function<void()> change) {
   reactor_.post([self = shared_from_this(), change = std::move(change)] {
@@ -123,7 +126,7 @@ void Connection::read(const Caller& caller, std::uint64_t size, Nanos deadline) 
 Socket::Report Connection::report() const {
   const Inbox::Status in = inbox_.status();
   const Outbox::Status out = outbox_.status();
-  const char* usual = is_udp_listener() ? "listening" : "open";
+  const char* usual = is_udp_listener() ? "listening" : (transport_->is_detached() ? "detached" : "open");
   return {.scheme = config_->scheme,
           .state = out.sealed ? "closing" : (in.paused ? "paused" : usual),
           .owner = in.owner,

@@ -11,11 +11,14 @@
 
 #include "net/inbox.hpp"
 #include "net/outbox.hpp"
+#include "net/rate_limit.hpp"
 
 namespace molt::host::net {
 
 /// What the connections of one listener have in common.
 struct SocketConfig {
+  [[nodiscard]] bool is_http() const { return scheme.starts_with("http"); }
+
   NetOptions options;
   std::string scheme;
   std::string local;
@@ -50,12 +53,16 @@ class Connection final : public Socket, private TransportUser, public std::enabl
     std::unique_ptr<Transport> transport;
     std::string peer;
     std::string path;
+    std::string subprotocol;
     ClientSlot slot;
+    /// It was let in past max_clients, and so may do nothing but resume a session.
+    bool is_surplus = false;
   };
 
   Connection(Reactor& reactor, SocketId id, ServiceId owner, Parts parts);
 
-  /// The socket thread. The owner hears of it by the reply to its `connect`, or by NetOpened if it has a listener.
+  /// The socket thread. The owner hears of it by the reply to its `connect`, and by NetOpened if it has a listener or
+  /// has offered subprotocols.
   void start(const Caller& connect = {});
 
   int bound_descriptor() override { return transport_->datagram_descriptor(); }
@@ -123,6 +130,7 @@ class Connection final : public Socket, private TransportUser, public std::enabl
   const std::unique_ptr<Transport> transport_;
   const std::string peer_;
   const std::string path_;
+  const std::string subprotocol_;
   Inbox inbox_;
   Outbox outbox_;
   RelaxedAtomic<std::uint64_t> received_;
@@ -131,11 +139,9 @@ class Connection final : public Socket, private TransportUser, public std::enabl
   ClientSlot slot_;
   Framer framer_;
   std::list<Read> reads_;
-  Timer timer_;
-  Nanos timer_due_ = never;
+  EarliestTimer timer_;
   Nanos last_heard_ = time_now();
-  /// When the frames so far would have been through, had they come at max_rate.
-  Nanos rate_clock_ = 0;
+  RateLimit rate_;
   /// The end of the wait for a reply to a peer that has half-closed, and then of the close.
   Nanos linger_until_ = never;
   Nanos close_by_ = never;

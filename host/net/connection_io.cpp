@@ -20,7 +20,7 @@ void Connection::start(const Caller& connect) {
   // An owner that ends from now on finds it in the registry.
   if (!reactor_.router.exists(owner)) return owner_ended(owner);
   if (connect.call != 0) reactor_.router.reply(connect, detail::encode(ConnectionId{id()}), {});
-  if (config_->listener != 0) emit({opened()});
+  if (config_->listener != 0 || !options().subprotocols.empty()) emit({opened()});
   check_deadlines();
 }
 
@@ -96,17 +96,13 @@ void Connection::advance() {
 
 bool Connection::may_emit() {
   if (input_ended_ || flow_ != Inbox::Flow::go_on) return false;
-  if (options().max_rate == 0) return true;
-  // A second's worth may come in a burst.
-  const Nanos allowed_at = rate_clock_ + (one_second / options().max_rate) - one_second;
-  if (allowed_at <= time_now()) return true;
-  wake_at(allowed_at);
-  return false;
+  const std::optional<Nanos> allowed_at = rate_.wait_until(options().max_rate);
+  if (allowed_at) wake_at(*allowed_at);
+  return !allowed_at;
 }
 
 void Connection::emit(Inbox::Event event) {
-  if (options().max_rate != 0 && !std::holds_alternative<NetOpened>(event.message))
-    rate_clock_ = std::max(rate_clock_, time_now()) + (one_second / options().max_rate);
+  if (!std::holds_alternative<NetOpened>(event.message)) rate_.count(options().max_rate);
   flow_ = inbox_.add(std::move(event));
   if (flow_ != Inbox::Flow::mailbox_full) return;
   reactor_.router.when_room(inbox_.status().owner, 0, [weak = weak_from_this()] {
@@ -185,15 +181,7 @@ void Connection::shut() {
   transport_->close();
 }
 
-void Connection::wake_at(Nanos time) {
-  if (time >= timer_due_) return;
-  timer_.set(timer_due_ = time, [weak = weak_from_this()] {
-    const std::shared_ptr<Connection> self = weak.lock();
-    if (!self) return;
-    self->timer_due_ = never;
-    self->check_deadlines();
-  });
-}
+void Connection::wake_at(Nanos time) { timer_.wake_at<&Connection::check_deadlines>(time, *this); }
 
 void Connection::check_deadlines() {
   const Nanos now = time_now();

@@ -1,7 +1,8 @@
 #include "net/connector.hpp"
 
 #include "net/connection.hpp"
-#include "net/http.hpp"
+#include "net/http_client.hpp"
+#include "net/http_format.hpp"
 #include "net/tls_files.hpp"
 #include "net/websocket.hpp"
 #include "wire/url.hpp"
@@ -41,7 +42,7 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
 
   [[nodiscard]] Report report() const override {
     return {.scheme = url_.scheme,
-            .state = url_.scheme.starts_with("http") ? "fetching" : "connecting",
+            .state = url_.http() ? "fetching" : "connecting",
             .owner = caller_.address.id,
             .peer = url_.authority()};
   }
@@ -132,7 +133,7 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
     const auto local = stream_->socket().local_endpoint(ignored);
     local_ = address_text(local.address(), local.port());
     peer_ = address_text(address, url_.port);
-    stream_->tune();
+    stream_->tune(options_.keepalive);
     if (!tls_) return start_protocol();
     stream_->connect_tls(tls_, url_.host, [self = shared_from_this()](ErrorCode error, std::size_t /*size*/) {
       if (error) {
@@ -152,14 +153,15 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
       transport_ = make_stream_transport(std::move(owned_stream_), reactor_.scratch);
       return open();
     }
-    auto websocket = WebSocket::make(std::move(owned_stream_), options_.max_frame);
-    websocket->connect(url_.authority(), url_.path, [self = shared_from_this()](const std::string& failure) {
-      if (failure.empty()) {
-        self->open();
-      } else {
-        self->fail("handshake_failed", failure);
-      }
-    });
+    auto websocket = WebSocket::make(std::move(owned_stream_), options_.max_frame, options_.ping_interval);
+    websocket->connect(url_, options_.subprotocols, subprotocol_,
+                       [self = shared_from_this()](const std::string& failure) {
+                         if (failure.empty()) {
+                           self->open();
+                         } else {
+                           self->fail("handshake_failed", failure);
+                         }
+                       });
     transport_ = std::move(websocket);
   }
 
@@ -170,7 +172,7 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
     config->scheme = url_.scheme;
     config->local = local_;
     std::make_shared<Connection>(reactor_, reactor_.sockets.new_id(), caller_.address.id,
-                                 Connection::Parts{config, std::move(transport_), peer_})
+                                 Connection::Parts{config, std::move(transport_), peer_, {}, subprotocol_})
         ->start(caller_);
   }
 
@@ -213,6 +215,7 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
   std::unique_ptr<Transport> transport_;
   std::string local_;
   std::string peer_;
+  std::string subprotocol_;
   std::atomic<bool> over_{false};
 };
 
@@ -221,7 +224,9 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
 void begin_connect(Reactor& reactor, const Caller& caller, std::string_view address, std::string_view options,
                    Nanos deadline) {
   const Url url = Url::of_address(address);
-  std::make_shared<Connector>(reactor, caller, url, options_for(url, options))->start(deadline);
+  NetOptions checked = options_for(url, options);
+  if (checked.resume.count() != 0) throw detail::make_error(MOLT_BAD_MESSAGE, "resume is an option of listeners");
+  std::make_shared<Connector>(reactor, caller, url, std::move(checked))->start(deadline);
 }
 
 void begin_fetch(Reactor& reactor, const Caller& caller, std::string_view request, Nanos deadline) {

@@ -41,7 +41,10 @@ class Net final : public Feature, public Extension {
   std::unordered_map<ServiceId, std::uint64_t> count_sockets() override { return reactor_.sockets.counts(); }
 
   void stop_accepting() override {
-    reactor_.run([this] { reactor_.accepting = false; });
+    reactor_.run([this] {
+      reactor_.accepting = false;
+      reactor_.sessions.stop_resuming();
+    });
     for (const std::shared_ptr<Socket>& socket : reactor_.sockets.all()) socket->stop_accepting();
     reactor_.run([] {});
   }
@@ -94,7 +97,7 @@ class Net final : public Feature, public Extension {
     if (service.inert()) return refuse(MOLT_REFUSED, "the service is being moved or has ended");
     service.use_extensions();
     try {
-      const Url url = Url::of_address(detail::view(address));
+      const Url url = Url::of_listener(detail::view(address));
       return answer(MOLT_OK, detail::encode(open_listener(reactor_of(service), service, url,
                                                           options_for(url, detail::view(options)))));
     } catch (const Error& error) {

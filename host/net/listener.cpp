@@ -14,14 +14,14 @@ std::string stamp_of_files(const NetOptions& options) {
 }
 
 ListenerFiles read_files(const NetOptions& options, bool secure) {
-  ListenerFiles files{secure ? make_server_tls(tls_files_of(options)) : nullptr, {nullptr, options.origins}};
+  ListenerFiles files{secure ? make_server_tls(tls_files_of(options)) : nullptr};
   if (!options.page.empty())
-    files.site.page = std::make_shared<const std::string>(read_file(options.page, std::size_t{16} << 20U));
+    files.page = std::make_shared<const std::string>(read_file(options.page, std::size_t{16} << 20U));
   return files;
 }
 
 /// For the socket thread, but for what Socket declares.
-class Acceptor final : public Socket, public std::enable_shared_from_this<Acceptor> {
+class Acceptor final : public Socket, public Admitter, public std::enable_shared_from_this<Acceptor> {
  public:
   Acceptor(Reactor& reactor, TcpAcceptor acceptor, std::shared_ptr<SocketConfig> config, ListenerFiles files,
            std::string stamp)
@@ -37,7 +37,7 @@ class Acceptor final : public Socket, public std::enable_shared_from_this<Accept
   void start() {
     if (!acceptor_.is_open()) return;
     accept();
-    if (files_.tls || files_.site.page) watch_files();
+    if (files_.tls || files_.page) watch_files();
   }
 
   void close(std::string_view /*reason*/) override {
@@ -93,26 +93,36 @@ class Acceptor final : public Socket, public std::enable_shared_from_this<Accept
   }
 
   void take(TcpSocket socket) {
-    if (config_->clients >= config_->options.max_clients) {
-      count_refusal();
-      return warn(next_limit_warning_,
-                  fmt::format("turns clients away: it has max_clients, {}", config_->clients.load()));
-    }
-    begin_handshake(reactor_, std::move(socket), config_, files_,
-                    [self = shared_from_this()](Connection::Parts client, const std::string& failure) {
-                      self->admit(std::move(client), failure);
-                    });
+    const NetOptions& options = config_->options;
+    // A session keeps its place, and needs a second one while its client is coming back.
+    const std::uint64_t spare = options.resume.count() != 0 ? reactor_.sessions.size() : 0;
+    if (config_->clients >= options.max_clients + spare) return refuse_as_full();
+    const bool is_surplus = config_->clients >= options.max_clients;
+    begin_handshake(reactor_, std::move(socket),
+                    {shared_from_this(),
+                     {.config = config_, .slot = ClientSlot(config_), .is_surplus = is_surplus},
+                     time_after(options.handshake_timeout)});
   }
 
-  void admit(Connection::Parts client, const std::string& failure) {
-    if (failure == WebSocket::page_served || !acceptor_.is_open()) return;
-    if (!failure.empty()) {
-      count_refusal();
-      return reactor_.log(Level::debug, "{} turned {} away: {}", config_->local, client.peer, failure);
-    }
-    ++reactor_.totals.accepted;
+  [[nodiscard]] const ListenerFiles& files() const override { return files_; }
+
+  void admit(Connection::Parts client) override {
+    if (client.is_surplus) refuse_as_full();
+    if (client.is_surplus || !acceptor_.is_open()) return client.transport->close();
+    if (!config_->is_http()) ++reactor_.totals.accepted;  // one of those was counted before its first request
     std::make_shared<Connection>(reactor_, reactor_.sockets.new_id(), config_->listener_owner, std::move(client))
         ->start();
+  }
+
+  void turn_away(std::string_view peer, std::string_view cause) override {
+    if (!acceptor_.is_open()) return;
+    count_refusal();
+    reactor_.log(Level::debug, "{} turned {} away: {}", config_->local, peer, cause);
+  }
+
+  void refuse_as_full() {
+    count_refusal();
+    warn(next_limit_warning_, fmt::format("turns clients away: it has max_clients, {}", config_->options.max_clients));
   }
 
   void count_refusal() {
@@ -221,6 +231,12 @@ Bound bind_socket(Reactor& reactor, const asio::ip::address& address, const Url&
 
 Listener open_listener(Reactor& reactor, Service& owner, const Url& url, NetOptions options) {
   if (url.path != "/") throw std::runtime_error("a listener has no path");
+  if (!options.files.empty() && !std::filesystem::is_directory(options.files))
+    throw std::runtime_error(fmt::format("files: {} is not a folder", options.files));
+  if (options.max_body > reactor.router.options().max_message && url.http())
+    throw std::runtime_error("max_body is more than the node's max_message");
+  if (std::ranges::count(options.subprotocols, Sessions::subprotocol) != 0)
+    throw std::runtime_error("to accept the subprotocol molt.1, set resume, and leave it out of subprotocols");
   const asio::ip::address address = resolve(reactor.io, url.host).front();
   const SocketId id = reactor.sockets.new_id();
   const auto config = std::make_shared<SocketConfig>();

@@ -5,13 +5,6 @@
 
 namespace molt::host::net {
 
-void Timer::set(Nanos when, std::function<void()> then) {
-  timer_.expires_at(std::chrono::steady_clock::time_point(std::chrono::nanoseconds(when)));
-  timer_.async_wait([then = std::move(then)](ErrorCode cancelled) {
-    if (!cancelled) then();
-  });
-}
-
 Reactor::Reactor(Router& node_router, Log& node_log, std::uint8_t extension)
     : router(node_router), log(node_log), sockets(router.node_id()), extension_(extension) {
   const Timer first(io);  // makes Asio open its descriptors now, while there are some to be had

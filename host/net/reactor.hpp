@@ -7,32 +7,16 @@
 #pragma once
 
 #include <boost/asio/executor_work_guard.hpp>
-#include <boost/asio/steady_timer.hpp>
 
 #include "base/thread_pool.hpp"
 #include "core/log.hpp"
 #include "core/router.hpp"
 #include "net/registry.hpp"
 #include "net/resolver.hpp"
+#include "net/sessions.hpp"
+#include "net/timer.hpp"
 
 namespace molt::host::net {
-
-/// Sockets keep the machine's time, whatever the node's clock says.
-inline Nanos time_now() noexcept { return read_clock(CLOCK_MONOTONIC); }
-inline Nanos time_after(std::chrono::milliseconds delay) { return later(time_now(), detail::to_nanoseconds(delay)); }
-
-/// For the socket thread.
-class Timer {
- public:
-  explicit Timer(asio::io_context& io) : timer_(io.get_executor()) {}
-
-  /// In place of what it was set for. What had already fallen due may still run.
-  void set(Nanos when, std::function<void()> then);
-  void cancel() { timer_.cancel(); }
-
- private:
-  asio::basic_waitable_timer<std::chrono::steady_clock, asio::wait_traits<std::chrono::steady_clock>, Executor> timer_;
-};
 
 class Reactor {
  public:
@@ -56,10 +40,16 @@ class Reactor {
   void run(const std::function<void()>& work);
   /// Puts an event in a service's mailbox.
   Mailbox::Pushed notify(ServiceId service, Envelope event, std::string_view payload);
+  /// The socket thread: puts a call there.
+  molt_status call(ServiceId service, const Envelope& request, std::string_view payload) {
+    return router.post_unscheduled(service, request, payload, readied_).status;
+  }
 
   Router& router;
   Log& log;
   Totals totals;
+  /// Before `io`, whose handlers may be the last to hold a session.
+  Sessions sessions;
   asio::io_context io{1};
   Registry sockets;
   ClientTls client_tls;

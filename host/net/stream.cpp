@@ -1,6 +1,8 @@
 #include "net/stream.hpp"
 
 #include <fmt/format.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 
 #include <boost/asio/post.hpp>
 #include <boost/asio/ssl/error.hpp>
@@ -30,10 +32,25 @@ std::vector<asio::ip::address> resolve(asio::io_context& io, const std::string& 
 Stream::Stream(TcpSocket socket) : socket_(std::move(socket)) {}
 Stream::~Stream() = default;
 
-void Stream::tune() noexcept {
+void Stream::tune(std::chrono::milliseconds keepalive) noexcept {
   ErrorCode gone;  // the first read finds that out too
   socket_.set_option(asio::ip::tcp::no_delay(true), gone);
   socket_.set_option(asio::socket_base::keep_alive(true), gone);
+  if (keepalive.count() == 0) return;
+  const auto set = [&](int option, std::int64_t value) {
+    const auto number = static_cast<int>(std::max<std::int64_t>(1, value));
+    setsockopt(socket_.native_handle(), IPPROTO_TCP, option, &number, sizeof number);
+  };
+  set(TCP_KEEPIDLE, keepalive.count() / 2000);
+  set(TCP_KEEPINTVL, keepalive.count() / 8000);
+  // This ends the probing, and also the resending of what was written, during which no probe is sent.
+  set(TCP_USER_TIMEOUT, keepalive.count());
+}
+
+std::uint64_t Stream::unacknowledged() noexcept {
+  int bytes = 0;
+  ioctl(socket_.native_handle(), SIOCOUTQ, &bytes);
+  return static_cast<std::uint64_t>(bytes);
 }
 
 template <class Step>

@@ -64,8 +64,11 @@ class Stream {
   TcpSocket& socket() noexcept { return socket_; }
   [[nodiscard]] bool secure() const noexcept { return tls_ != nullptr; }
 
-  /// Once it is connected: small writes go at once, and a peer that has vanished is noticed in the end.
-  void tune() noexcept;
+  /// Once it is connected: small writes go at once, and a peer that has vanished is noticed after `keepalive`,
+  /// or with 0 when the system does.
+  void tune(std::chrono::milliseconds keepalive) noexcept;
+  /// How much the kernel has been given that the peer's has not acknowledged.
+  std::uint64_t unacknowledged() noexcept;
   void accept_tls(const TlsContext& context, Done done);
   void connect_tls(const TlsContext& context, const std::string& host, Done done);
   /// An error in words, with what was wrong with the peer's certificate if that was it.

@@ -59,6 +59,12 @@ class Transport {
   virtual bool send_datagram(std::string_view /*data*/, std::string_view /*peer*/) { return false; }
   /// -1 unless it is an open UDP socket.
   virtual int datagram_descriptor() { return -1; }
+  /// Any thread: whether it is a session that has no socket just now.
+  [[nodiscard]] virtual bool is_detached() const { return false; }
+  /// Whether the peer has closed a WebSocket in a way that says it will not be back.
+  [[nodiscard]] virtual bool has_peer_left() const { return false; }
+  /// Gives up a plain stream for another protocol to go on with. No operation may be under way.
+  virtual std::unique_ptr<Stream> release_stream() { return nullptr; }
 };
 
 /// `scratch` is the socket thread's one read buffer.

@@ -7,6 +7,9 @@
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/websocket/stream.hpp>
 
+#include "net/liveness.hpp"
+#include "net/timer.hpp"
+
 namespace molt::host::net {
 
 namespace {
@@ -19,7 +22,7 @@ class WebSocketStream {
  public:
   using executor_type = Executor;
 
-  explicit WebSocketStream(Stream& stream) noexcept : stream_(stream) {}
+  WebSocketStream(Stream& stream, Liveness::Traffic& traffic) noexcept : stream_(stream), traffic_(traffic) {}
 
   /// What is read next is a server's answer to a handshake.
   void expect_answer() { answer_ = std::make_unique<Answer>(); }
@@ -28,14 +31,14 @@ class WebSocketStream {
 
   template <class Buffers, class Handler>
   void async_read_some(const Buffers& buffers, Handler handler) {
-    if (!answer_) return stream_.async_read_some(buffers, std::move(handler));
+    if (!answer_) return stream_.async_read_some(buffers, counting(traffic_.read, std::move(handler)));
     const auto copy_out = [buffers](asio::const_buffer bytes) { return asio::buffer_copy(buffers, bytes); };
     read_answer(copy_out, std::move(handler));
   }
 
   template <class Buffers, class Handler>
   void async_write_some(const Buffers& buffers, Handler handler) {
-    stream_.async_write_some(buffers, std::move(handler));
+    stream_.async_write_some(buffers, counting(traffic_.written, std::move(handler)));
   }
 
   // Beast finds these two by their arguments.
@@ -58,6 +61,14 @@ class WebSocketStream {
     std::string unread;
   };
 
+  template <class Handler>
+  static auto counting(std::uint64_t& total, Handler handler) {
+    return [&total, handler = std::move(handler)](ErrorCode error, std::size_t size) mutable {
+      total += size;
+      handler(error, size);
+    };
+  }
+
   void read_answer(const CopyOut& copy_out, Done done) {
     Done give([this, copy_out, done = std::move(done)](ErrorCode error, std::size_t /*size*/) {
       if (error) return done(error);
@@ -77,7 +88,8 @@ class WebSocketStream {
     const auto& header = answer.parser.get();
     std::string text =
         fmt::format("HTTP/1.{} {} -\r\nContent-Length: 0\r\n", header.version() % 10, header.result_int());
-    for (const field name : {field::connection, field::upgrade, field::sec_websocket_accept}) {
+    for (const field name :
+         {field::connection, field::upgrade, field::sec_websocket_accept, field::sec_websocket_protocol}) {
       std::vector<std::string_view> values;
       for (auto [each, end] = header.equal_range(name); each != end; ++each) values.emplace_back(each->value());
       text += fmt::format("{}: {}\r\n", std::string_view(to_string(name)), fmt::join(values, ", "));
@@ -86,40 +98,55 @@ class WebSocketStream {
   }
 
   Stream& stream_;
+  Liveness::Traffic& traffic_;
   std::unique_ptr<Answer> answer_;
 };
 
 class BeastWebSocket final : public WebSocket {
  public:
-  BeastWebSocket(std::unique_ptr<Stream> stream, std::size_t max_frame)
-      : stream_(std::move(stream)), websocket_(*stream_) {
+  BeastWebSocket(std::unique_ptr<Stream> stream, std::size_t max_frame, std::chrono::milliseconds ping_interval)
+      : stream_(std::move(stream)),
+        websocket_(*stream_, traffic_),
+        ping_interval_(ping_interval),
+        ping_timer_(stream_->get_executor().context()) {
     websocket_.read_message_max(max_frame);
     websocket_.auto_fragment(false);
   }
 
-  void accept(Site site, std::string& path, OnHandshake done) override {
-    auto request = std::make_shared<Request>();
-    request->header_limit(longest_request);
-    beast::http::async_read(*stream_, input_, *request,
-                            Done([=, this, &path, site = std::move(site)](ErrorCode error, std::size_t /*size*/) {
-                              if (error == beast::http::error::header_limit)
-                                return refuse("431 Request Header Fields Too Large", done);
-                              if (error) return refuse("400 Bad Request", done);
-                              path = request->get().target();
-                              answer(request->get(), site, done);
-                            }));
+  void accept(const HttpIncoming& request, const std::string& subprotocol, OnHandshake done) override {
+    beast::http::request<beast::http::empty_body> upgrade(beast::http::verb::get, "/", 11);
+    for (const auto& [name, value] : request.headers) upgrade.set(name, value);
+    name_subprotocols<beast::websocket::response_type>(subprotocol);
+    websocket_.async_accept(
+        upgrade, Done([this, done = std::move(done)](ErrorCode error, std::size_t /*size*/) { done(explain(error)); }));
   }
 
-  void connect(const std::string& host, const std::string& path, OnHandshake done) override {
+  void connect(const Url& url, const std::vector<std::string>& offered, std::string& chosen,
+               OnHandshake done) override {
+    name_subprotocols<beast::websocket::request_type>(fmt::format("{}", fmt::join(offered, ", ")));
     websocket_.next_layer().expect_answer();
-    websocket_.async_handshake(host, path, shaken(std::move(done)));
+    const auto answer = std::make_shared<beast::websocket::response_type>();
+    websocket_.async_handshake(*answer, url.authority(), url.path,
+                               Done([this, answer, &offered, &chosen, done](ErrorCode error, std::size_t /*size*/) {
+                                 // With nothing offered, whatever the server says of it is ignored.
+                                 if (!offered.empty()) chosen = (*answer)[beast::http::field::sec_websocket_protocol];
+                                 if (error || chosen.empty() || std::ranges::count(offered, chosen) != 0)
+                                   return done(explain(error));
+                                 done("the server chose a subprotocol that was not offered");
+                               }));
   }
 
   [[nodiscard]] Unit unit() const override { return Unit::messages; }
 
   void read(User user) override {
-    websocket_.control_callback([listener = user.get()](auto /*kind*/, auto /*payload*/) { listener->heard(); });
+    if (std::exchange(user_, user).expired()) watch_peer();
+    is_reading_ = true;
+    websocket_.control_callback([this, listener = user.get()](beast::websocket::frame_type kind, auto payload) {
+      has_close_come_ |= kind == beast::websocket::frame_type::close;
+      if (std::string_view(payload) != own_ping) listener->heard();
+    });
     websocket_.async_read(input_, Done([this, user](ErrorCode error, std::size_t /*size*/) {
+                            is_reading_ = false;
                             if (error) return user->failed(reason_for(error));
                             // Swapped out, since the user may begin the next read.
                             const beast::flat_buffer message = std::move(input_);
@@ -131,65 +158,62 @@ class BeastWebSocket final : public WebSocket {
   void write(User user, const std::list<Outgoing>& frames) override { write_from(user, frames.begin(), frames.end()); }
 
   void shut_down(User user, std::string_view reason) override {
+    ping_timer_.cancel();
     // The protocol allows a short reason in UTF-8. Any other is left out.
     const bool fits = reason.size() <= 120 && std::ranges::all_of(reason, [](char c) { return c >= ' ' && c <= '~'; });
     websocket_.async_close({beast::websocket::close_code::normal, fits ? std::string(reason) : std::string()},
                            Done([user](ErrorCode /*error*/, std::size_t /*size*/) { user->failed("closed"); }));
   }
 
-  void close() override { stream_->close(); }
+  void close() override {
+    ping_timer_.cancel();
+    stream_->close();
+  }
+
+  [[nodiscard]] bool has_peer_left() const override {
+    using beast::websocket::close_code;
+    const std::uint16_t code = websocket_.reason().code;
+    return has_close_come_ &&
+           (code == close_code::none || code == close_code::normal || code == close_code::going_away);
+  }
 
  private:
-  using Request = beast::http::request_parser<beast::http::empty_body>;
   using Frames = std::list<Outgoing>::const_iterator;
-  /// Browsers send every cookie of the host.
-  static constexpr std::uint32_t longest_request = 32 * 1024;
+  /// The payload of a node's pings, and so of their pongs. Neither keeps a connection from being idle.
+  static constexpr const char* own_ping = "molt";
 
-  Done shaken(OnHandshake done) {
-    return [this, done = std::move(done)](ErrorCode error, std::size_t /*size*/) {
-      done(error ? "the WebSocket handshake failed: " + stream_->explain(error) : "");
-    };
+  template <class Message>
+  void name_subprotocols(std::string names) {
+    if (names.empty()) return;
+    websocket_.set_option(beast::websocket::stream_base::decorator([names = std::move(names)](Message& message) {
+      message.set(beast::http::field::sec_websocket_protocol, names);
+    }));
   }
 
-  void answer(const Request::value_type& request, const Site& site, const OnHandshake& done) {
-    if (beast::websocket::is_upgrade(request)) {
-      const auto origin = request[beast::http::field::origin];
-      const auto matches = [&](const std::string& allowed) { return beast::iequals(allowed, origin); };
-      if (!origin.empty() && !site.origins.empty() && std::ranges::none_of(site.origins, matches))
-        return refuse("403 Forbidden", done);
-      if (input_.size() != 0) return refuse("400 Bad Request", done);  // a client must wait for the answer
-      input_.shrink_to_fit();
-      return websocket_.async_accept(request, shaken(done));
-    }
-    const auto path = request.target().substr(0, request.target().find('?'));
-    const bool head = request.method() == beast::http::verb::head;
-    if (!site.page) return refuse("426 Upgrade Required", done);
-    if (!head && request.method() != beast::http::verb::get) return refuse("405 Method Not Allowed", done);
-    if (path != "/" && path != "/index.html") return refuse("404 Not Found", done);
-    respond("200 OK", "text/html", *site.page, head, done);
+  [[nodiscard]] std::string explain(ErrorCode error) const {
+    return error ? "the WebSocket handshake failed: " + stream_->explain(error) : "";
   }
 
-  void refuse(std::string_view status, const OnHandshake& done) {
-    respond(status, "text/plain", fmt::format("{}\n", status), false, done);
+  void watch_peer() {
+    if (ping_interval_.count() == 0) return;
+    ping_timer_.set(time_after(ping_interval_), [this, weak = user_] {
+      if (const User user = weak.lock(); user && stream_->socket().is_open()) check_peer(user);
+    });
   }
 
-  void respond(std::string_view status, std::string_view type, std::string_view body, bool head,
-               const OnHandshake& done) {
-    const auto response = std::make_shared<const std::string>(fmt::format(
-        "HTTP/1.1 {}\r\nContent-Type: {}; charset=utf-8\r\nContent-Length: {}\r\nCache-Control: no-cache\r\n"
-        "X-Content-Type-Options: nosniff\r\nConnection: close\r\n\r\n{}",
-        status, type, body.size(), head ? "" : body));
-    const std::string outcome = status.starts_with("200") ? std::string(page_served) : fmt::format("HTTP {}", status);
-    stream_->write_all(
-        {asio::buffer(*response)}, [this, response, outcome, done](ErrorCode /*error*/, std::size_t /*size*/) {
-          stream_->shut_down([outcome, done](ErrorCode /*error*/, std::size_t /*size*/) { done(outcome); });
-        });
+  void check_peer(const User& user) {
+    const Liveness::Verdict verdict = liveness_.check(traffic_, stream_->unacknowledged(), is_reading_);
+    if (verdict == Liveness::Verdict::dead) return user->failed("unresponsive");
+    if (verdict == Liveness::Verdict::ping && websocket_.is_open() && !std::exchange(is_pinging_, true))
+      websocket_.async_ping(own_ping,
+                            Done([this, user](ErrorCode /*error*/, std::size_t /*size*/) { is_pinging_ = false; }));
+    watch_peer();
   }
 
   void write_from(const User& user, Frames next, Frames end) {
     websocket_.text(next->text);
-    websocket_.async_write(asio::const_buffer(asio::buffer(*next->body)),
-                           Done([=, this](ErrorCode error, std::size_t /*size*/) {
+    const std::array<asio::const_buffer, 2> parts{asio::buffer(next->header), asio::buffer(*next->body)};
+    websocket_.async_write(parts, Done([=, this](ErrorCode error, std::size_t /*size*/) {
                              if (error) return user->failed(reason_for(error));
                              std::next(next) == end ? user->written() : write_from(user, std::next(next), end);
                            }));
@@ -203,16 +227,26 @@ class BeastWebSocket final : public WebSocket {
   }
 
   std::unique_ptr<Stream> stream_;
+  Liveness::Traffic traffic_;
   beast::websocket::stream<WebSocketStream, false> websocket_;
   beast::flat_buffer input_;
+  const std::chrono::milliseconds ping_interval_;
+  Timer ping_timer_;
+  Liveness liveness_;
+  /// From the first read on.
+  std::weak_ptr<TransportUser> user_;
+  bool is_reading_ = false;
+  bool is_pinging_ = false;
+  bool has_close_come_ = false;
 };
 
 }  // namespace
 
 bool is_utf8(std::string_view text) { return beast::websocket::detail::check_utf8(text.data(), text.size()); }
 
-std::unique_ptr<WebSocket> WebSocket::make(std::unique_ptr<Stream> stream, std::size_t max_frame) {
-  return std::make_unique<BeastWebSocket>(std::move(stream), max_frame);
+std::unique_ptr<WebSocket> WebSocket::make(std::unique_ptr<Stream> stream, std::size_t max_frame,
+                                           std::chrono::milliseconds ping_interval) {
+  return std::make_unique<BeastWebSocket>(std::move(stream), max_frame, ping_interval);
 }
 
 }  // namespace molt::host::net

@@ -101,6 +101,8 @@ ModuleSchema ModuleSchema::parse(std::string_view json) {
     schema.messages[name].is_const = message.value("const", false);
   }
   if (root.contains("sends")) schema.sends = read_sends(root["sends"]);
+  schema.requests = read_sends(root.value("requests", Json::array()));
+  schema.pushes = read_sends(root.value("pushes", Json::array()));
   if (root.contains("config")) schema.config = read_type(root["config"]);
   if (root.contains("state")) {
     schema.state = read_type(root["state"]);

@@ -61,6 +61,9 @@ struct ModuleSchema {
   std::map<std::string, Message, std::less<>> messages;
   /// Nothing, if the module does not say what it sends.
   std::optional<Sends> sends;
+  /// Of its ClientApi.
+  Sends requests;
+  Sends pushes;
   Type config{.kind = "struct"};
   Type state{.kind = "struct"};
   /// What Type::parse makes `state` from.

@@ -179,7 +179,7 @@ TestClients::Connection* TestClients::own(molt_context* context, std::uint64_t i
 molt_status TestClients::listen(host::Service& service, std::string_view address, std::string_view options,
                                 const molt_sink& out) try {
   if (service.inert()) return MOLT_REFUSED;
-  const auto url = host::net::Url::of_address(address);
+  const auto url = host::net::Url::of_listener(address);
   const Listening listener{ConnectionId{++last_id_}, host::net::options_for(url, options), url.udp()};
   service.emit([this, owner = service.id(), listener] { listeners_[owner] = listener; });
   out.write(out.target, to_abi(encode(Listener{listener.id, std::string(address)})));

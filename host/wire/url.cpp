@@ -8,7 +8,7 @@ namespace molt::host::net {
 namespace {
 
 std::uint16_t usual_port(const Url& url) {
-  if (!url.websocket() && !url.scheme.starts_with("http")) return 0;
+  if (!url.websocket() && !url.http()) return 0;
   return url.secure() ? 443 : 80;
 }
 
@@ -58,11 +58,21 @@ Url parse_url(std::string_view text, const std::vector<std::string>& schemes, bo
 
 Url Url::of_address(std::string_view address) { return parse_url(address, {"tcp", "tls", "ws", "wss", "udp"}, false); }
 
+Url Url::of_listener(std::string_view address) {
+  return parse_url(address, {"tcp", "tls", "ws", "wss", "udp", "http", "https"}, false);
+}
+
 Url Url::of_url(std::string_view url) { return parse_url(url, {"http", "https"}, true); }
 
 std::string Url::authority() const {
   const std::string name = host.find(':') != std::string::npos ? "[" + host + "]" : host;
   return port != 0 && port == usual_port(*this) ? name : fmt::format("{}:{}", name, port);
+}
+
+bool is_token(std::string_view word) {
+  return !word.empty() && std::ranges::all_of(word, [](char c) {
+    return c > ' ' && c <= '~' && std::string_view(R"("(),/:;<=>?@[\]{})").find(c) == std::string_view::npos;
+  });
 }
 
 NetOptions options_for(const Url& url, std::string_view encoded) {
@@ -78,11 +88,22 @@ NetOptions options_for(const Url& url, std::string_view encoded) {
        "close_timeout must be from 0 to 24 hours");
   need(options.certificate.empty() == options.key.empty(), "certificate and key go together");
   need(url.secure() || (options.certificate.empty() && options.ca_file.empty()),
-       "a certificate is given, but the address does not begin with tls:// or wss://");
-  need(url.websocket() || (options.page.empty() && options.origins.empty()),
-       "page and origins need an address that begins with ws:// or wss://");
+       "a certificate is given, but the address does not begin with tls://, wss:// or https://");
+  const bool is_web = url.websocket() || url.http();
+  need(is_web || (options.page.empty() && options.origins.empty()),
+       "page and origins need an address that begins with ws://, wss://, http:// or https://");
+  need(is_web || (options.files.empty() && options.subprotocols.empty() && options.resume.count() == 0),
+       "files, subprotocols and resume need an address that begins with ws://, wss://, http:// or https://");
+  for (const std::string& name : options.subprotocols)
+    need(is_token(name), fmt::format("{:?} cannot be the name of a subprotocol", name));
+  need(options.ping_interval.count() >= 0, "ping_interval cannot be negative");
+  need(options.body_timeout.count() > 0, "body_timeout must be more than 0");
+  need(options.resume.count() >= 0 && options.resume <= std::chrono::hours(24), "resume must be from 0 to 24 hours");
+  need(options.keepalive.count() == 0 ||
+           (options.keepalive >= std::chrono::seconds(2) && options.keepalive <= std::chrono::hours(12)),
+       "keepalive must be 0, or from 2 seconds to 12 hours");
   need(!url.udp() || !options.proxy_protocol, "UDP has no PROXY header");
-  if (url.websocket() || url.udp()) {
+  if (is_web || url.udp()) {
     need(options.framing != Framing::manual, "WebSocket and UDP have frames of their own, so framing cannot be manual");
     options.framing = Framing::raw;
   }

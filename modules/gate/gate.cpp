@@ -17,6 +17,7 @@ struct Client {
 
   std::string peer;
   std::string path;
+  std::string subprotocol;
   /// Runs while the client waits to be forwarded.
   molt::TimerId deadline{};
   /// Whom its frames are relayed to, if they are: an address, or else a name.
@@ -26,7 +27,7 @@ struct Client {
   /// Why it closed, if it has, while frames are still unanswered.
   std::optional<std::string> closed;
 };
-MOLT_STRUCT(Client, peer, path, deadline, agent, name, unanswered, closed)
+MOLT_STRUCT(Client, peer, path, subprotocol, deadline, agent, name, unanswered, closed)
 
 struct GateState {
   molt::Listener listener;
@@ -70,14 +71,20 @@ struct Gate : molt::NetService {
   /// Also for a client that an agent hands back, to have it forwarded again.
   void on(const molt::NetOpened& opened) {
     pause(opened.connection);
-    const auto [entry, is_new] = state.clients.try_emplace(opened.connection, Client{opened.peer, opened.path});
+    const auto [entry, is_new] =
+        state.clients.try_emplace(opened.connection, Client{opened.peer, opened.path, opened.subprotocol});
     entry->second.deadline = after(config.forward_timeout, GateDeadline{opened.connection});
     if (!is_new) return;
-    if (const auto told = send(watchdog(), molt::GateOpened{opened.connection, opened.peer, opened.path}); !told) {
+    const molt::GateOpened news{opened.connection, opened.peer, opened.path, opened.subprotocol};
+    if (const auto told = send(watchdog(), news); !told) {
       log(molt::Level::warn, "turned {} away: {}", opened.peer, told.error().what());
       state.clients.erase(entry);
       close(opened.connection);
     }
+  }
+
+  void on(const molt::HttpIncoming& request, molt::Reply<molt::HttpResponse> reply) {
+    forward(std::move(reply), watchdog(), request);
   }
 
   void on(GateDeadline deadline) { on(molt::GateKick{deadline.connection, "not_forwarded"}); }
@@ -104,7 +111,7 @@ struct Gate : molt::NetService {
       if (clients.empty()) watch(forward.agent);
       clients.insert(connection);
     }
-    fork(announce(client->target(), {connection, state.listener.id, client->peer, client->path}));
+    fork(announce(client->target(), {connection, state.listener.id, client->peer, client->path, client->subprotocol}));
   }
 
   molt::Task<> on(const molt::NetFrame& frame) {
@@ -188,4 +195,4 @@ struct Gate : molt::NetService {
 }  // namespace
 
 MOLT_MODULE(gate, Gate, molt::NetOpened, molt::NetFrame, molt::NetClosed, molt::NetReleased, molt::GateForward,
-            molt::GateWrite, molt::GateKick, molt::GateStatus, molt::Exited, GateDeadline)
+            molt::GateWrite, molt::GateKick, molt::GateStatus, molt::Exited, molt::HttpIncoming, GateDeadline)

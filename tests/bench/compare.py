@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import ctypes.util
 import os
+import re
 import resource
 import shutil
 import socket
@@ -25,7 +26,7 @@ BUILD = HERE.parent.parent / "build"
 SHARED = ["pingpong", "pairs", "ring", "fanin", "call", "spawn", "timers", "sleep", "idle", "echo"]
 OWN = ["realistic", "large", "bystander", "blocked", "jobs", "upgrade", "rounds", "connections",
        "isolated", "isolated_latency", "isolated_commit", "isolated_crash", "isolated_idle",
-       "entities", "entities_stored"]
+       "entities", "entities_stored", "http"]
 
 Command = list[str]
 Figures = dict[tuple[str, str], float]
@@ -40,7 +41,7 @@ def measure(command: Command) -> Figures:
 
 @contextlib.contextmanager
 def serving(server: Command, port: int) -> Iterator[Path]:
-    """Runs an echo server, and gives its folder in /proc."""
+    """Runs a server, and gives its folder in /proc."""
     with subprocess.Popen(server, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             for _ in range(200):
@@ -53,16 +54,28 @@ def serving(server: Command, port: int) -> Iterator[Path]:
             process.kill()
 
 
-def measure_echo(server: Command, port: int) -> Figures:
+def measure_server(workload: str, server: Command, port: int) -> Figures:
+    """Its rate with 64 connections, and what a request costs it."""
     seconds = 3
     with serving(server, port) as proc:
         def cpu_nanoseconds() -> int:
             return sum(int(thread.read_text().split()[0]) for thread in proc.glob("task/*/schedstat"))
 
         before = cpu_nanoseconds()
-        figures = measure([str(BUILD / "bin/echo_load"), str(port), "64", "64", str(seconds)])
-        figures["echo_server_cpu", "ns/req"] = (cpu_nanoseconds() - before) / (figures["echo", "req/s"] * seconds)
-        return figures
+        if workload == "http":
+            rate = load_http(port, seconds)
+        else:
+            rate = measure([str(BUILD / "bin/echo_load"), str(port), "64", "64", str(seconds)])["echo", "req/s"]
+        cost = (cpu_nanoseconds() - before) / (rate * seconds)
+        return {(workload, "req/s"): rate, (f"{workload}_server_cpu", "ns/req"): cost}
+
+
+def load_http(port: int, seconds: int) -> float:
+    command = ["wrk", "-t1", "-c64", f"-d{seconds}s", f"http://127.0.0.1:{port}/world"]
+    report = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=300).stdout
+    if "Non-2xx" in report or "Socket errors" in report:
+        sys.exit(report)
+    return float(re.findall(r"Requests/sec:\s*(\S+)", report)[0])
 
 
 def measure_connections(server: Command, port: int) -> Figures:
@@ -93,11 +106,14 @@ class Programs:
             "caf": ctypes.util.find_library("caf_core") and Path("/usr/include/caf").exists(),
             "erlang": shutil.which("erlc"),
             "asio": "echo" in workloads,
+            "beast": "http" in workloads,
         }
         self.names = ["molt"] + [name for name, found in present.items() if found and (not names or name in names)]
         builds: list[list[str | Path]] = []
         if "echo" in workloads:
             builds.append(["cmake", "--build", BUILD, "--target", "echo_load", "asio_echo"])
+        if "http" in workloads:
+            builds.append(["cmake", "--build", BUILD, "--target", "beast_http"])
         if self.skynet:
             flags = ["-O2", "-shared", "-fPIC", f"-I{self.skynet}/skynet-src"]
             builds.append(["cc", *flags, PEERS / "skynet.c", "-o", folder / "bench.so"])
@@ -109,13 +125,16 @@ class Programs:
             subprocess.run(build, check=True, stdout=sys.stderr)
 
     def command(self, name: str, workload: str, port: int) -> Command | None:
-        if name == "molt" and workload in ("echo", "connections"):
-            file = self.folder / "echo.toml"
-            service = f'[[service]]\nmodule = "echo"\nconfig.listen = "127.0.0.1:{port}"\n'
-            file.write_text("[node]\nworkers = 2\n" + service)
+        if name == "molt" and workload in ("echo", "connections", "http"):
+            module, scheme = ("hello", "http") if workload == "http" else ("echo", "tcp")
+            file = self.folder / "node.toml"
+            file.write_text(f'[node]\nworkers = 2\nmodules = ["{BUILD}/modules", "{BUILD}/fixtures/bench"]\n'
+                            f'[[service]]\nmodule = "{module}"\nconfig.listen = "{scheme}://127.0.0.1:{port}"\n')
             return [str(BUILD / "bin/molt"), "run", str(file)]
         if name == "molt":
             return [str(BUILD / "bin/molt-bench"), workload]
+        if name == "beast":
+            return [str(BUILD / "bin/beast_http"), str(port)] if workload == "http" else None
         if workload not in SHARED:
             return None
         if name.startswith("skynet"):
@@ -138,7 +157,7 @@ class Programs:
             return {}
         if workload == "connections":
             return measure_connections(command, port)
-        return measure_echo(command, port) if workload == "echo" else measure(command)
+        return measure_server(workload, command, port) if workload in ("echo", "http") else measure(command)
 
     def take_turns(self, workload: str, runs: int) -> Results:
         """A peer that fails sits out the workload's remaining rounds. A failure of molt's ends the comparison."""
@@ -166,7 +185,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=" ".join(SHARED + OWN))
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--peer", action="append", help="skynet, skynet+jemalloc, caf, erlang or asio; default: all")
+    parser.add_argument("--peer", action="append", help="skynet, skynet+jemalloc, caf, erlang, asio or beast; default: all")
     options = parser.parse_args()
     workloads = options.workloads or SHARED + OWN
     if unknown := set(workloads) - set(SHARED + OWN):

@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
+#include <linux/filter.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
@@ -43,6 +44,11 @@ class Peer {
     return std::max<ssize_t>(0, ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT));
   }
   void half_close() { shutdown(socket_.get(), SHUT_WR); }
+  /// Its kernel drops all that comes for it, as if the machine had gone.
+  void vanish() {
+    sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
+    set(SOL_SOCKET, SO_ATTACH_FILTER, sock_fprog{1, &drop});
+  }
   void close() { socket_ = host::Descriptor(); }
 
   /// Empty at the end.

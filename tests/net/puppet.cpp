@@ -148,7 +148,7 @@ struct Puppet : molt::NetService {
 
   void on(const molt::NetOpened& opened) {
     state.last = opened.connection;
-    state.events.push_back("opened" + opened.path);
+    state.events.push_back("opened" + opened.path + opened.subprotocol);
   }
 
   molt::Task<> on(const molt::NetFrame& frame) {

@@ -1,17 +1,10 @@
-#include "peers.hpp"
+#include "site.hpp"
 
 BOOST_FIXTURE_TEST_SUITE(websocket_test, molt::test::Stage)
 using namespace molt::test;
 using namespace std::string_literals;
 
 std::string script() { return source_dir() / "tests/net/websocket_peer.py"; }
-
-std::string upgrade_request(std::string_view more = {}) {
-  return fmt::format(
-      "GET /play HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
-      "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nSec-WebSocket-Version: 13\r\n{}\r\n",
-      more);
-}
 
 std::string answer_to(int port, std::string_view request) {
   Peer peer(port);

@@ -126,4 +126,21 @@ BOOST_AUTO_TEST_CASE(a_connection_is_not_handed_to_a_service_that_is_stopping) {
   BOOST_TEST(node.call(puppet, Do{"pause"}) == "1");
 }
 
+BOOST_AUTO_TEST_CASE(a_client_api_answers_through_a_gate_that_relays_and_http_is_a_plain_call) {
+  using Added = std::map<std::string, std::string>;
+  const molt::Address notes = launch("notes");
+  stand_in("watchdog");
+  const molt::Address gate = launch("gate");
+  Client client = connect(gate);
+  run();
+  call(gate, molt::GateForward{client.id(), notes, true});
+  client.write(molt::Value::of(std::tuple(0, 9, "AddNote"s, Added{{"text", "hi"}})).encoded());
+  client.write("\xc1");
+  run();
+  BOOST_TEST(molt::host::decode_to_json(client.frames().back()).dump() == R"([1,9,null,{"number":1,"text":"hi"}])");
+  BOOST_TEST(client.closed().value_or("") == "bad_frame");
+  BOOST_TEST(call(notes, molt::HttpIncoming{.method = "GET", .path = "/notes"}).body ==
+             R"([{"number":1,"text":"hi"}])");
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -26,6 +26,8 @@ struct Generation {
   std::atomic<bool> is_isolated{false};
   std::string module;
   std::uint32_t number = 0;
+  /// The number of the first generation that had its file. Unlike `number`, it falls in a rollback.
+  std::uint32_t build_number = 0;
   std::string build_id;
   std::unordered_map<std::uint64_t, std::string> message_names;
   std::unordered_set<std::uint64_t> const_messages;

@@ -87,7 +87,8 @@ enum {
   MOLT_CALL,    /* a message that must be answered, or kept, before dispatch returns */
   MOLT_REPLY,   /* the wait tagged `type` has succeeded with `payload` */
   MOLT_FAILURE, /* the wait tagged `type` has failed with `code`; `payload` is the cause, as text */
-  /* The rest succeed by themselves when dispatch returns, unless it calls `fail`. */
+  /* The rest succeed by themselves when dispatch returns, unless it calls `fail`. Their `type` is the number of the
+   * first generation that had this build, or 0 from a host that does not say. */
   MOLT_START,    /* the first dispatch after `init`; may be kept and answered later */
   MOLT_STOP,     /* the end is orderly, and queued work is done; may be kept and answered later */
   MOLT_SUSPEND,  /* the state is about to move to another generation */

@@ -48,6 +48,7 @@ class Module {
        ...);
       out.add("}");
       describe_sent(out);
+      describe_client_api(out);
       if constexpr (HasConfig<S>) out.add(R"(,"config":)" + schema_of<decltype(S::config)>());
       if constexpr (HasState<S>) StateOf<S>::describe(out);
       if (!carries_everything<S>()) out.add(R"(,"other_members":true)");
@@ -135,6 +136,8 @@ class Module {
   }
 
   [[gnu::noinline]] static void lifecycle(S& service, const molt_message& message) {
+    if (build_number.load(std::memory_order_relaxed) != message.type)
+      build_number.store(static_cast<std::uint32_t>(message.type), std::memory_order_relaxed);
     const auto on = [&](std::uint32_t kind, const char* name, auto body) {
       if (message.kind != kind) return;
       static_assert(std::is_void_v<Outcome<decltype(body())>>, "molt: start() and the like return void; throw to fail");

@@ -3,6 +3,7 @@
 
 #include <molt/net_abi.h>
 
+#include <molt/detail/percent.hpp>
 #include <molt/molt.hpp>
 #include <molt/net_messages.hpp>
 #include <span>
@@ -10,12 +11,14 @@
 namespace molt {
 
 /// The base of a service that uses sockets. An address is "[scheme://][host:]port", with tcp (the default), tls, ws,
-/// wss or udp; the host is 127.0.0.1 unless it is given. A WebSocket client may add a path.
+/// wss or udp, and for a listener http or https; the host is 127.0.0.1 unless it is given. A WebSocket client may add a
+/// path.
 class NetService : public Service {
   using Here = std::source_location;
 
  public:
-  /// Throws, with the cause, if it cannot. Clients arrive as NetOpened, NetFrame and NetClosed; UDP as NetDatagram.
+  /// Throws, with the cause, if it cannot. Clients arrive as NetOpened, NetFrame and NetClosed; UDP as NetDatagram,
+  /// and HTTP as HttpIncoming.
   Listener listen(std::string_view address, const NetOptions& options = {}) {
     std::string outcome;
     const molt_sink sink = detail::sink_to(outcome);
@@ -25,7 +28,8 @@ class NetService : public Service {
     return detail::decode<Listener>(outcome);
   }
 
-  /// Awaiting this gives the connection once every handshake is done, or throws. No NetOpened follows.
+  /// Awaiting this gives the connection once every handshake is done, or throws. No NetOpened follows, unless
+  /// subprotocols were offered.
   Pending<ConnectionId> connect(std::string_view address, const NetOptions& options = {},
                                 Duration timeout = Duration::usual(), Here where = Here::current()) {
     return {detail::runtime_of(*this), "connect", where, [&](molt_context* context, std::uint64_t tag) {
@@ -121,6 +125,21 @@ inline std::string url_encode(std::string_view text) {
     encoded += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
   }
   return encoded;
+}
+
+/// The fields of a URL's query or of a form's body, decoded. Of several with one name, the first counts.
+inline std::map<std::string, std::string> form_fields(std::string_view form) {
+  std::map<std::string, std::string> fields;
+  while (!form.empty()) {
+    std::string field(form.substr(0, form.find('&')));
+    form.remove_prefix(std::min(form.size(), field.size() + 1));
+    if (field.empty()) continue;
+    std::replace(field.begin(), field.end(), '+', ' ');
+    const std::size_t equals = field.find('=');
+    fields.emplace(detail::percent_decode(field.substr(0, equals)),
+                   equals != std::string::npos ? detail::percent_decode(field.substr(equals + 1)) : "");
+  }
+  return fields;
 }
 
 }  // namespace molt

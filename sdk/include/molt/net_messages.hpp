@@ -41,7 +41,7 @@ struct NetOptions {
   std::uint32_t max_clients = 16'384;
   /// Frames a second from each peer; the rest wait. 0 is no limit.
   std::uint32_t max_rate = 0;
-  /// For a listener's PROXY header, TLS and WebSocket handshakes together.
+  /// For a listener's PROXY header, TLS and WebSocket handshakes together, and for each HTTP request's header.
   std::chrono::milliseconds handshake_timeout{10'000};
   /// A peer that sends nothing for this long is closed. 0 is no limit.
   std::chrono::milliseconds idle_timeout{0};
@@ -59,14 +59,28 @@ struct NetOptions {
   std::string ca_file;
   /// Whether the peer's certificate is checked, and a server's name.
   bool verify = true;
-  /// An HTML file that a WebSocket listener serves to a plain GET of "/".
+  /// An HTML file that an HTTP or WebSocket listener serves to a plain GET of "/".
   std::string page;
   /// The values of Origin that a WebSocket listener accepts from browsers. Empty is any.
   std::vector<std::string> origins;
+  /// The WebSocket subprotocols that a client offers, or that a listener chooses from, best first.
+  std::vector<std::string> subprotocols = {};
+  /// A WebSocket peer that has been silent for this long is pinged, and closed if it stays silent. 0 is never.
+  std::chrono::milliseconds ping_interval{10'000};
+  /// A TCP peer that has vanished is noticed after about this long. 0 leaves that to the system, which takes hours.
+  std::chrono::milliseconds keepalive{0};
+  /// How long the connection of a client that speaks "molt.1" outlives its socket. With 0, no client may speak that.
+  std::chrono::milliseconds resume{0};
+  /// A folder whose files an HTTP or WebSocket listener serves.
+  std::string files = {};
+  /// The longest body of an HTTP request.
+  std::uint32_t max_body = 1U << 20U;
+  /// For each 64 KiB of an HTTP request's body, and of a response.
+  std::chrono::milliseconds body_timeout{30'000};
 };
 MOLT_STRUCT(NetOptions, framing, length_includes_header, max_frame, max_buffered, max_clients, max_rate,
             handshake_timeout, idle_timeout, close_timeout, half_open, proxy_protocol, certificate, key, ca_file,
-            verify, page, origins)
+            verify, page, origins, subprotocols, ping_interval, keepalive, resume, files, max_body, body_timeout)
 
 struct Listener {
   ConnectionId id{};
@@ -82,8 +96,10 @@ struct NetOpened {
   std::string peer;
   /// What a WebSocket client asked for, with its query.
   std::string path;
+  /// The WebSocket subprotocol that was agreed on, if any.
+  std::string subprotocol = {};
 };
-MOLT_MESSAGE(NetOpened, connection, listener, peer, path)
+MOLT_MESSAGE(NetOpened, connection, listener, peer, path, subprotocol)
 
 struct NetFrame {
   ConnectionId connection{};
@@ -105,7 +121,7 @@ MOLT_MESSAGE(NetDatagram, listener, data, peer)
 struct NetClosed {
   ConnectionId connection{};
   /// What close() was given, or "peer_closed", "frame_too_large", "bad_frame", "slow_reader", "idle", "timeout",
-  /// "owner_exited", or "error: " and the cause.
+  /// "unresponsive", "expired", "owner_exited", or "error: " and the cause.
   std::string reason;
 };
 MOLT_MESSAGE(NetClosed, connection, reason)
@@ -133,14 +149,32 @@ struct HttpRequest {
 };
 MOLT_STRUCT(HttpRequest, url, method, headers, body, max_response, certificate, key, ca_file, verify)
 
+/// What fetch() gives, and what answers an HttpIncoming.
 struct HttpResponse {
+  /// In an answer, 0 is 200.
   int status = 0;
-  /// By name in lower case. Repeated ones are joined with ", ", but set-cookie with a line feed.
+  /// From fetch(): by name in lower case. Repeated ones are joined with ", ", but set-cookie with a line feed.
   std::map<std::string, std::string> headers;
   Bytes body;
   /// The value of each Set-Cookie header.
   std::vector<std::string> cookies = {};
 };
 MOLT_STRUCT(HttpResponse, status, headers, body, cookies)
+
+/// A call to the owner of an HTTP listener.
+struct HttpIncoming {
+  /// HEAD arrives as GET, and the node leaves the answer's body out.
+  std::string method;
+  /// Percent-decoded.
+  std::string path;
+  /// What follows the '?', as it was sent. form_fields() takes it apart.
+  std::string query;
+  /// By name in lower case. Repeated ones are joined with ", ", but cookie with "; ".
+  std::map<std::string, std::string> headers;
+  Bytes body;
+  std::string peer;
+  using Reply = HttpResponse;
+};
+MOLT_MESSAGE(HttpIncoming, method, path, query, headers, body, peer)
 
 }  // namespace molt

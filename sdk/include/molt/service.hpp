@@ -242,6 +242,12 @@ class Service {
 
   // The node
 
+  /// The first generation of this module that had this build, since the node started. So in resume() it has risen after
+  /// an upgrade, and fallen after a rollback.
+  [[nodiscard]] static std::uint32_t build_number() noexcept {
+    return detail::build_number.load(std::memory_order_relaxed);
+  }
+
   /// A key of the node's file, such as "node.name" or "settings.motd". A string can spell a number or a bool, as
   /// "${PORT}" does. Throws if it does not fit a T.
   template <class T>

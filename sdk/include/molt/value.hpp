@@ -72,7 +72,11 @@ template <>
 struct Codec<Bytes> : Scalar<Codec<Bytes>> {
   static constexpr std::string_view name = "bytes";
   static void write(Writer& out, const Bytes& value) { out.binary(value); }
-  static void read(Reader& in, Bytes& value) { value.assign(in.string()); }
+  static void read(Reader& in, Bytes& value) {
+    value.assign(in.string());
+    if (in.json_bytes != nullptr) [[unlikely]]
+      value = in.json_bytes(value);
+  }
 };
 
 /// The base of the codec of an id that the host gives out.

@@ -91,8 +91,8 @@ struct Codec<T> : Scalar<Codec<T>> {
   static void write(Writer& out, T value) { out.real(value); }
   static void read(Reader& in, T& value) {
     const double wide = in.real();
-    if (std::isfinite(wide) && std::abs(wide) > double{std::numeric_limits<T>::max()}) Reader::out_of_range(wide);
     value = static_cast<T>(wide);
+    if (std::isfinite(wide) && !std::isfinite(value)) Reader::out_of_range(wide);
   }
 };
 

@@ -26,6 +26,16 @@ void read_item(Reader& in, T& item, std::size_t index) {
   }
 }
 
+template <class T>
+void read_member(Reader& in, T& member, std::string_view key) {
+  try {
+    read(in, member);
+  } catch (Misfit& misfit) {
+    misfit.path.insert(0, fmt::format(".{:.64}", key));
+    throw;
+  }
+}
+
 template <class C>
 void write_items(Writer& out, const C& items) {
   const Writer::Nested nested(out);
@@ -158,7 +168,12 @@ struct Codec<C> {
       if (as_pairs && in.array() != 2) Reader::fail("expected a pair of key and value");
       K key{};
       read_item(in, key, i);
-      read_item(in, items.try_emplace(items.end(), std::move(key))->second, i);
+      auto& [kept_key, value] = *items.try_emplace(items.end(), std::move(key));
+      if constexpr (as_pairs) {
+        read_item(in, value, i);
+      } else {
+        read_member(in, value, kept_key);
+      }
     }
   }
   static void describe(Schema& schema) {

@@ -48,6 +48,8 @@ class Reader {
   bool skips_misfits = false;
   /// For a setting, which may have come out of a variable: a string can spell a number or a bool.
   bool reads_spelled = false;
+  /// Set for what was JSON, which has bytes as text, and does not tell a float from an integer.
+  std::string (*json_bytes)(std::string_view text) = nullptr;
   /// For a migration, which reads the same bytes as the old struct and then as the draft: where the entries begin that
   /// the old one has kept as unknown.
   std::vector<const char*>* unknown_entries = nullptr;
@@ -104,6 +106,8 @@ class Reader {
     if (tag == 0xca) return static_cast<double>(std::bit_cast<float>(after_tag<std::uint32_t>()));
     if (tag == 0xcb) return std::bit_cast<double>(after_tag<std::uint64_t>());
     if (type() != Type::integer) return spelled_number<double>("a number");
+    if (json_bytes != nullptr)
+      return tag == 0xcf ? static_cast<double>(integer<std::uint64_t>()) : static_cast<double>(integer<std::int64_t>());
     const auto whole = integer<std::int64_t>();
     constexpr std::int64_t exact = std::int64_t{1} << std::numeric_limits<double>::digits;
     if (whole > exact || whole < -exact) out_of_range(whole);

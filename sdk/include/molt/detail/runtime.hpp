@@ -17,6 +17,9 @@ namespace molt::detail {
 /// The same table for every service of the process; atomic only because each of them stores it.
 [[gnu::visibility("hidden")]] inline std::atomic<const molt_host*> host_table{nullptr};
 
+/// Likewise the same for all, since each build is a copy of its own.
+[[gnu::visibility("hidden")]] inline std::atomic<std::uint32_t> build_number{0};
+
 inline const molt_host& host() noexcept { return *host_table.load(std::memory_order_relaxed); }
 
 /// A base for objects that come and go with each message. The pool is the host's: a thread-local one in the

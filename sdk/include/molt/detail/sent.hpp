@@ -24,19 +24,33 @@ std::string describe_message() {
   return text;
 }
 
-struct [[gnu::visibility("hidden")]] Sent {
-  Sent(std::string_view message, std::string (*describer)()) noexcept
+/// The lists of a module's schema that fill themselves.
+enum class SchemaList : std::uint8_t { sends, client_requests, client_pushes };
+
+template <SchemaList>
+struct [[gnu::visibility("hidden")]] SchemaEntry {
+  SchemaEntry(std::string_view message, std::string (*describer)()) noexcept
       : name(message), describe(describer), next(std::exchange(first, this)) {}
 
-  static inline constinit const Sent* first = nullptr;
+  static void describe_all(Schema& schema, std::string_view key) {
+    schema.add(fmt::format(R"(,"{}":[)", key));
+    for (const SchemaEntry* each = first; each != nullptr; each = each->next) {
+      schema.separate();
+      schema.add(fmt::format(R"({{"name":"{}",{}}})", each->name, each->describe()));
+    }
+    schema.add("]");
+  }
+
+  static inline constinit const SchemaEntry* first = nullptr;
 
   std::string_view name;
   std::string (*describe)();
-  const Sent* next;
+  const SchemaEntry* next;
 };
 
 template <class M, bool ReadsReply>
-[[gnu::visibility("hidden")]] inline const Sent sent{name_of<M>(), describe_message<M, ReadsReply>};
+[[gnu::visibility("hidden")]] inline const SchemaEntry<SchemaList::sends> sent{name_of<M>(),
+                                                                               describe_message<M, ReadsReply>};
 
 /// type_of(), for a place that sends an M.
 template <class M, bool ReadsReply>
@@ -53,12 +67,14 @@ template <class Instantiator>
 
 inline void describe_sent(Schema& schema) {
   if (uses_posts) schema.add(R"(,"posts":true)");
-  schema.add(R"(,"sends":[)");
-  for (const Sent* each = Sent::first; each != nullptr; each = each->next) {
-    schema.separate();
-    schema.add(fmt::format(R"({{"name":"{}",{}}})", each->name, each->describe()));
-  }
-  schema.add("]");
+  SchemaEntry<SchemaList::sends>::describe_all(schema, "sends");
+}
+
+inline void describe_client_api(Schema& schema) {
+  if (SchemaEntry<SchemaList::client_requests>::first != nullptr)
+    SchemaEntry<SchemaList::client_requests>::describe_all(schema, "requests");
+  if (SchemaEntry<SchemaList::client_pushes>::first != nullptr)
+    SchemaEntry<SchemaList::client_pushes>::describe_all(schema, "pushes");
 }
 
 }  // namespace molt::detail

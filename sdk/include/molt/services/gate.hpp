@@ -7,7 +7,7 @@ namespace molt {
 
 struct GateConfig {
   std::string listen = "127.0.0.1:7000";
-  /// Who gets GateOpened and GateClosed: a name, or an address as Address::text() writes it.
+  /// Who gets GateOpened, GateClosed and HttpIncoming: a name, or an address as Address::text() writes it.
   std::string watchdog = "watchdog";
   /// A client that is neither forwarded nor kicked in this time is closed.
   std::chrono::milliseconds forward_timeout{10'000};
@@ -24,8 +24,9 @@ struct GateOpened {
   ConnectionId connection{};
   std::string peer;
   std::string path;
+  std::string subprotocol = {};
 };
-MOLT_MESSAGE(GateOpened, connection, peer, path)
+MOLT_MESSAGE(GateOpened, connection, peer, path, subprotocol)
 
 /// To the watchdog, once for each GateOpened.
 struct GateClosed {

@@ -1,4 +1,4 @@
-#include "net/http.hpp"
+#include "net/http_client.hpp"
 
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/parser.hpp>
@@ -11,12 +11,6 @@ namespace molt::host::net {
 namespace {
 
 namespace http = boost::beast::http;
-
-bool is_token(std::string_view word) {
-  return !word.empty() && std::ranges::all_of(word, [](char c) {
-    return c > ' ' && c <= '~' && std::string_view(R"("(),/:;<=>?@[\]{})").find(c) == std::string_view::npos;
-  });
-}
 
 class Exchange : public std::enable_shared_from_this<Exchange> {
  public:
@@ -86,25 +80,6 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 };
 
 }  // namespace
-
-std::string format_request(const HttpRequest& request, std::string_view host, std::string_view path) {
-  if (!is_token(request.method))
-    throw detail::make_error(MOLT_BAD_MESSAGE, fmt::format("{:?} is not an HTTP method", request.method));
-  std::string text = fmt::format("{} {} HTTP/1.1\r\n", request.method, path);
-  std::map<std::string, std::string_view> defaults{{"host", host}, {"user-agent", "molt"}};
-  for (const auto& [name, value] : request.headers) {
-    if (!is_token(name) || value.find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos)
-      throw detail::make_error(MOLT_BAD_MESSAGE, fmt::format("the header {:?} has a character that it may not", name));
-    const std::string known_as = lower_case(name);
-    if (known_as == "content-length" || known_as == "transfer-encoding" || known_as == "connection") continue;
-    defaults.erase(known_as);
-    text += fmt::format("{}: {}\r\n", name, value);
-  }
-  for (const auto& [name, value] : defaults) text += fmt::format("{}: {}\r\n", name, value);
-  if (!request.body.empty() || (request.method != "GET" && request.method != "HEAD"))
-    text += fmt::format("content-length: {}\r\n", request.body.size());
-  return text.append("connection: close\r\n\r\n").append(request.body);
-}
 
 void exchange(Stream& stream, std::string request, std::uint64_t max_response,
               std::function<void(Result<HttpResponse>)> done) {

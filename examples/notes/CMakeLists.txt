@@ -1,0 +1,1 @@
+molt_own_module(notes SOURCES notes.cpp)

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "net/connection.hpp"
+
+namespace molt::host::net {
+
+/// What a listener has read from its files.
+struct ListenerFiles {
+  TlsContext tls;
+  /// Null if there is no page.
+  std::shared_ptr<const std::string> page;
+};
+
+/// A listener, as a client sees it during its handshakes. For the socket thread.
+class Admitter {
+ public:
+  virtual ~Admitter() = default;
+
+  /// As they are now.
+  [[nodiscard]] virtual const ListenerFiles& files() const = 0;
+  /// Makes a connection of a client that is through.
+  virtual void admit(Connection::Parts client) = 0;
+  virtual void turn_away(std::string_view peer, std::string_view cause) = 0;
+};
+
+/// A client that is no connection yet.
+struct Arrival {
+  [[nodiscard]] const NetOptions& options() const { return client.config->options; }
+
+  std::shared_ptr<Admitter> listener;
+  Connection::Parts client;
+  /// Of all its handshakes together.
+  Nanos deadline = never;
+};
+
+}  // namespace molt::host::net
