@@ -2,12 +2,9 @@
 //
 // A guest is kept from its Join until it has left and its score is on disk. So a save that fails loses nothing and is
 // tried again, and a player who is back before then carries on from the score in memory.
-#include <molt/services/store.hpp>
-
 #include "common.hpp"
-#include "messages.hpp"
-#include "protocol.hpp"
 #include "rules.hpp"
+#include "world.hpp"
 
 namespace arena {
 namespace {
@@ -16,13 +13,15 @@ struct Guest {
   std::string name;
   std::uint32_t joins = 0;
   /// None once they have left.
-  molt::ConnectionId connection{};
+  std::optional<Client> client;
   /// 0 unless they are in the world, which then has their score.
   PlayerId player = 0;
   /// Their score when they left the world.
   std::optional<std::int64_t> score;
+  /// What their account is known to have.
+  std::optional<std::int64_t> saved;
 };
-MOLT_STRUCT(Guest, name, joins, connection, player, score)
+MOLT_STRUCT(Guest, name, joins, client, player, score, saved)
 
 struct MapState {
   World world;
@@ -36,13 +35,15 @@ struct MapState {
 };
 MOLT_STRUCT(MapState, world, guests, accounts, ticker, period, due, lateness)
 
-struct Tick {};
-MOLT_MESSAGE(Tick)
+struct Step {};
+MOLT_MESSAGE(Step)
 
 struct Save {};
 MOLT_MESSAGE(Save)
 
 struct Map : molt::NetService {
+  using Api = molt::ClientApi<Steer, Dash>;
+
   MapConfig config;
   MapState state;
 
@@ -54,10 +55,10 @@ struct Map : molt::NetService {
     watch(config.login);
   }
 
-  /// After an upgrade, the rules may be new.
+  /// After an upgrade or a rollback, the rules may be new.
   void resume() {
     if (state.ticker != molt::TimerId{} && state.period != rules::tick) start_ticking();
-    broadcast_text(audience(), rules_frame());
+    tell(*this, audience(), rules_of(build_number()));
   }
 
   molt::Task<> stop() {
@@ -66,34 +67,49 @@ struct Map : molt::NetService {
   }
 
   molt::Task<> on(const Join& join) {
+    const molt::ConnectionId connection = join.client.connection;
     Guest& guest = state.guests[join.account];
-    if (guest.connection != molt::ConnectionId{}) dismiss(guest.connection, "replaced");
+    if (guest.client) dismiss(guest.client->connection, "replaced");
     guest.name = join.name;
-    guest.connection = join.connection;
+    guest.client = join.client;
     ++guest.joins;
-    state.accounts[join.connection] = join.account;
+    state.accounts[connection] = join.account;
     try {
-      const std::int64_t score = guest.score ? *guest.score : co_await load(join.account);
-      if (Guest* present = guest_on(join.connection)) enter(*present, score);
+      const std::int64_t score =
+          guest.score ? *guest.score : (co_await call(account_named(join.account), GetAccount{})).points;
+      if (Guest* present = guest_on(connection)) enter(*present, join.client, score);
       co_return;
     } catch (const molt::Error& error) {
       log(molt::Level::error, "cannot load the score of {}: {}", join.name, error.what());
     }
-    co_await leave(join.connection, "unavailable");
+    co_await leave(connection, "unavailable");
   }
 
   molt::Task<> on(const molt::NetFrame& frame) {
     const Guest* guest = guest_on(frame.connection);
-    if (guest == nullptr || guest->player == 0 || obey(state.world.players.at(guest->player), frame.data)) co_return;
-    co_await leave(frame.connection, "bad_frame");
+    if (guest == nullptr || !guest->client) co_return;
+    if (!guest->client->speaks_text) co_return co_await Api::dispatch(*this, frame);
+    const auto request = read_text_frame(frame.data);
+    if (!request || std::holds_alternative<LogIn>(*request)) co_return co_await leave(frame.connection, "bad_frame");
+    if (const Steer* way = std::get_if<Steer>(&*request)) co_return on(frame.connection, *way);
+    on(frame.connection, Dash{});
+  }
+
+  void on(molt::ConnectionId connection, Steer way) {
+    if (Player* player = player_on(connection))
+      steer(*player, {static_cast<float>(way.x) / 100, static_cast<float>(way.y) / 100});
+  }
+
+  void on(molt::ConnectionId connection, Dash /*message*/) {
+    if (Player* player = player_on(connection)) dash(*player);
   }
 
   molt::Task<> on(const molt::NetClosed& closed) { return leave(closed.connection, "gone"); }
 
-  void on(Tick /*message*/) {
+  void on(Step /*message*/) {
     note_lateness();
     step(state.world);
-    broadcast_text(audience(), tick_frame(state.world));
+    tell(*this, audience(), tick_of(state.world));
   }
 
   molt::Task<> on(Save /*message*/) { return save_all(); }
@@ -111,12 +127,18 @@ struct Map : molt::NetService {
     return account != state.accounts.end() ? &state.guests.at(account->second) : nullptr;
   }
 
-  [[nodiscard]] std::vector<molt::ConnectionId> audience() const {
-    std::vector<molt::ConnectionId> connections;
+  /// Null while their score is being loaded.
+  Player* player_on(molt::ConnectionId connection) {
+    const Guest* guest = guest_on(connection);
+    return guest != nullptr && guest->player != 0 ? &state.world.players.at(guest->player) : nullptr;
+  }
+
+  [[nodiscard]] std::vector<Client> audience() const {
+    std::vector<Client> clients;
     for (const auto& [account, guest] : state.guests) {
-      if (guest.player != 0) connections.push_back(guest.connection);
+      if (guest.client && guest.player != 0) clients.push_back(*guest.client);
     }
-    return connections;
+    return clients;
   }
 
   void note(std::string text) { audit(*this, fmt::format("map-{}", config.number), std::move(text)); }
@@ -125,7 +147,7 @@ struct Map : molt::NetService {
     cancel(state.ticker);
     state.period = rules::tick;
     state.due = now().time_since_epoch() + state.period;
-    state.ticker = every(state.period, Tick{});
+    state.ticker = every(state.period, Step{});
   }
 
   void note_lateness() {
@@ -136,13 +158,13 @@ struct Map : molt::NetService {
     if (late.count() >= 0) state.due += state.period * (1 + (late / state.period));  // as the timer skips beats
   }
 
-  void enter(Guest& guest, std::int64_t score) {
+  void enter(Guest& guest, Client client, std::int64_t score) {
     const PlayerId id = spawn(state.world, {.name = guest.name, .score = score});
-    broadcast_text(audience(), joined_frame(state.world, id));
+    tell(*this, audience(), Joined{{{id, guest.name, false}}});
     guest.player = id;
-    write_text(guest.connection, welcome_frame(id, config.number));
-    write_text(guest.connection, rules_frame());
-    write_text(guest.connection, joined_frame(state.world));
+    tell(*this, {client}, Welcome{id, config.number});
+    tell(*this, {client}, rules_of(build_number()));
+    tell(*this, {client}, roster_of(state.world));
     if (state.ticker == molt::TimerId{}) start_ticking();
     note(fmt::format("{} joined with {} points", guest.name, score));
   }
@@ -150,9 +172,8 @@ struct Map : molt::NetService {
   /// Takes a player out of the world, and keeps their score.
   void dismiss(molt::ConnectionId connection, std::string_view why) {
     Guest& guest = *guest_on(connection);
-    turn_away(*this, connection, why);
+    if (const std::optional<Client> client = std::exchange(guest.client, {})) turn_away(*this, *client, why);
     state.accounts.erase(connection);
-    guest.connection = {};
     if (const auto player = state.world.players.extract(std::exchange(guest.player, 0))) {
       guest.score = player.mapped().score;
       note(fmt::format("{} left with {} points: {}", guest.name, player.mapped().score, why));
@@ -164,41 +185,36 @@ struct Map : molt::NetService {
     if (guest_on(connection) == nullptr) co_return;
     const std::string account = state.accounts.at(connection);
     dismiss(connection, why);
-    co_await save({account});
-  }
-
-  molt::Task<std::int64_t> load(std::string account) {
-    const molt::Value saved = co_await call("store", molt::store::Get{"score/" + account});
-    co_return saved.is_null() ? 0 : saved.as<Score>().points;
+    co_await save(account);  // or else the next Save does, which also logs a failure
   }
 
   molt::Task<> save_all() {
     std::vector<std::string> accounts;
     for (const auto& [account, guest] : state.guests) accounts.push_back(account);
-    return save(std::move(accounts));
+    std::vector<molt::Task<molt::Result<>>> saves;
+    for (const std::string& account : accounts) saves.push_back(save(account));
+    // One failure is enough to throw, which the node logs.
+    for (const molt::Result<>& outcome : co_await molt::all(std::move(saves))) outcome.value();
   }
 
-  /// Throws if the store fails, which the node logs.
-  molt::Task<> save(std::vector<std::string> accounts) {
-    molt::store::Batch batch;
-    std::vector<Left> absent;
-    for (const std::string& account : accounts) {
-      const Guest& guest = state.guests.at(account);
-      const auto score = guest.player != 0 ? state.world.players.at(guest.player).score : guest.score;
-      if (score) batch.writes.push_back({"score/" + account, molt::Value::of(Score{*score})});
-      if (guest.connection == molt::ConnectionId{}) absent.push_back({account, guest.joins});
+  /// It then forgets a guest who has left.
+  molt::Task<molt::Result<>> save(std::string account) {
+    const Guest before = state.guests.at(account);
+    const auto score = before.player != 0 ? state.world.players.at(before.player).score : before.score;
+    if (score && score != before.saved) {
+      if (auto outcome = co_await try_call(account_named(account), SetScore{*score}); !outcome) co_return outcome;
     }
-    if (!batch.writes.empty()) co_await call("store", batch);
-    for (const Left& left : absent) {
-      const auto guest = state.guests.find(left.account);
-      if (guest == state.guests.end() || guest->second.connection != molt::ConnectionId{}) continue;
-      if (guest->second.joins == left.joins && send(config.login, left)) state.guests.erase(guest);
-    }
+    const auto guest = state.guests.find(account);
+    if (guest == state.guests.end()) co_return {};
+    guest->second.saved = score;
+    const bool has_stayed_away = !before.client && guest->second.joins == before.joins;
+    if (has_stayed_away && send(config.login, Left{account, before.joins})) state.guests.erase(guest);
+    co_return {};
   }
 };
 
 }  // namespace
 
-MOLT_MODULE(arena_map, Map, molt::NetFrame, Tick, Join, molt::NetClosed, Save, molt::Exited, Report)
+MOLT_MODULE(arena_map, Map, molt::NetFrame, Step, Join, molt::NetClosed, Save, molt::Exited, Report)
 
 }  // namespace arena

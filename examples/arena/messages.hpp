@@ -1,7 +1,7 @@
-// What the arena's services say to each other. An account is known by its player's name in lower case.
+// What the arena's services say to each other. An account is known by the key of its entity.
 #pragma once
 
-#include <molt/net_messages.hpp>
+#include <molt/net.hpp>
 
 namespace arena {
 
@@ -11,17 +11,24 @@ struct MapConfig {
   std::uint32_t drones = 0;
   /// Who launched it, and is told who has left.
   molt::Address login;
-  std::chrono::milliseconds save_every{30'000};
+  std::chrono::milliseconds save_every{1000};
 };
 MOLT_STRUCT(MapConfig, number, drones, login, save_every)
 
+struct Client {
+  molt::ConnectionId connection{};
+  /// It has not asked for molt.1.
+  bool speaks_text = false;
+};
+MOLT_STRUCT(Client, connection, speaks_text)
+
 /// To a map, just before it is handed the connection.
 struct Join {
-  molt::ConnectionId connection{};
+  Client client;
   std::string account;
   std::string name;
 };
-MOLT_MESSAGE(Join, connection, account, name)
+MOLT_MESSAGE(Join, client, account, name)
 
 /// To the login, once a player has left and their score is on disk. It settles `joins` of the login's Joins.
 struct Left {
@@ -44,10 +51,35 @@ struct Report {
 };
 MOLT_MESSAGE(Report, reset)
 
-/// What the store holds under "score/ACCOUNT".
-struct Score {
+// The entities of arena_account
+
+inline std::string account_named(std::string_view key) { return molt::entity("account", key); }
+
+struct Account {
+  std::string name;
+  /// Of the password. Empty if nobody has the account.
+  std::string hash;
+  std::int64_t points = 0;
+  /// Its key in the store, if it was a plain record there.
+  std::string origin = {};
+};
+MOLT_STRUCT(Account, name, hash, points, origin)
+
+struct GetAccount {
+  using Reply = Account;
+};
+MOLT_MESSAGE(GetAccount)
+
+/// Makes the account, unless somebody has it. Either way, the reply is what it now is.
+struct Register {
+  Account account;
+  using Reply = Account;
+};
+MOLT_MESSAGE(Register, account)
+
+struct SetScore {
   std::int64_t points = 0;
 };
-MOLT_STRUCT(Score, points)
+MOLT_MESSAGE(SetScore, points)
 
 }  // namespace arena

@@ -77,11 +77,14 @@ PlayerId spawn(World& world, Player player) {
   return world.last_id;
 }
 
-void steer(Player& player, Vec direction) { player.steering = at_most(direction, 1); }
+void steer(Player& player, Vec direction) {
+  player.steering = at_most(direction, 1);
+  if (square(direction) > 0) player.heading = direction;
+}
 
 void dash(Player& player) {
-  if (player.recharging > 0 || player.stunned > 0 || square(player.steering) == 0) return;
-  player.velocity = with_length(player.steering, rules::dash_speed);
+  if (player.recharging > 0 || player.stunned > 0) return;
+  player.velocity = with_length(player.heading, rules::dash_speed);
   player.dashing = rules::dash_ticks;
   player.recharging = rules::dash_recharge;
 }
@@ -99,6 +102,39 @@ void step(World& world) {
   }
   for (std::size_t i = 0; i < world.orbs.size(); ++i)
     settle_orb(world, world.orbs[i], i % rules::gold_every == 0 ? rules::gold_points : rules::orb_points);
+}
+
+Rules rules_of(std::uint32_t build) {
+  return {.build = build,
+          .width = rules::width,
+          .height = rules::height,
+          .tick = rules::tick.count(),
+          .radius = rules::player_radius,
+          .orbRadius = rules::orb_radius,
+          .goldEvery = rules::gold_every,
+          .recharge = rules::dash_recharge,
+          .magnet = rules::magnet_range,
+          .speed = rules::speed,
+          .orb = rules::orb_points,
+          .gold = rules::gold_points,
+          .hit = rules::hit_points};
+}
+
+Joined roster_of(const World& world) {
+  Joined all;
+  for (const auto& [id, player] : world.players) all.players.emplace_back(id, player.name, player.drone);
+  return all;
+}
+
+Tick tick_of(const World& world) {
+  const auto whole = [](float value) { return static_cast<int>(value); };
+  Tick tick{world.ticks};
+  for (const auto& [id, player] : world.players) {
+    tick.players.emplace_back(id, whole(player.at.x), whole(player.at.y), player.score, player.dashing,
+                              player.recharging, player.stunned);
+  }
+  for (const Vec orb : world.orbs) tick.orbs.emplace_back(whole(orb.x), whole(orb.y));
+  return tick;
 }
 
 }  // namespace arena

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <map>
-#include <molt/value.hpp>
+
+#include "api.hpp"
 
 namespace arena {
 
@@ -21,14 +22,14 @@ struct Player {
   Vec velocity;
   /// At most 1 long.
   Vec steering;
+  /// The last way that it was steered.
+  Vec heading{1, 0};
   /// Ticks left of each.
   int dashing = 0;
   int recharging = 0;
   int stunned = 0;
 };
-MOLT_STRUCT(Player, name, score, drone, at, velocity, steering, dashing, recharging, stunned)
-
-using PlayerId = std::uint32_t;
+MOLT_STRUCT(Player, name, score, drone, at, velocity, steering, heading, dashing, recharging, stunned)
 
 struct World {
   std::map<PlayerId, Player> players;
@@ -44,5 +45,10 @@ void steer(Player& player, Vec direction);
 void dash(Player& player);
 /// Applies the rules for one tick.
 void step(World& world);
+
+/// What clients are told of it.
+Rules rules_of(std::uint32_t build);
+Joined roster_of(const World& world);
+Tick tick_of(const World& world);
 
 }  // namespace arena

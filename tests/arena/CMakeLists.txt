@@ -5,7 +5,7 @@ string(REPLACE "magnet_range = 0" "magnet_range = 220" rules "${rules}")
 file(CONFIGURE OUTPUT edited_rules.hpp CONTENT "${rules}" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${arena}/rules.hpp")
 molt_own_module(arena_map_edited FOLDER arena AS arena_map
-                SOURCES "${arena}/map.cpp" "${arena}/protocol.cpp" "${arena}/world.cpp")
+                SOURCES "${arena}/map.cpp" "${arena}/text_frames.cpp" "${arena}/world.cpp")
 target_compile_options(arena_map_edited PRIVATE -include "${CMAKE_CURRENT_BINARY_DIR}/edited_rules.hpp")
 
 
@@ -16,7 +16,7 @@ string(REPLACE "${dash}" "${dash} Player* volatile rival = nullptr; rival->stunn
 file(CONFIGURE OUTPUT broken/world.cpp CONTENT "${world}" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${arena}/world.cpp")
 molt_own_module(arena_map_broken FOLDER arena_broken AS arena_map
-                SOURCES "${arena}/map.cpp" "${arena}/protocol.cpp" "${CMAKE_CURRENT_BINARY_DIR}/broken/world.cpp")
+                SOURCES "${arena}/map.cpp" "${arena}/text_frames.cpp" "${CMAKE_CURRENT_BINARY_DIR}/broken/world.cpp")
 target_include_directories(arena_map_broken PRIVATE "${arena}")
 target_compile_options(arena_map_broken PRIVATE -fno-sanitize=undefined)
 
@@ -30,6 +30,10 @@ function(arena_script name script)
 endfunction()
 arena_script(arena_login_test login_test.py)
 arena_script(arena_tour_test tour_test.py)
+
+if(NOT MOLT_SANITIZE) # it is about the page, to which a sanitizer adds nothing
+  arena_script(arena_page_test page_test.py)
+endif()
 
 # Each benchmark checks its own result, so a short run is a test of correctness, whatever its speed.
 if(NOT MOLT_SANITIZE)

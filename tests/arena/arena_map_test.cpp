@@ -1,5 +1,4 @@
 // The arena's rules and its saving, played through the real module on the test kit's clock.
-#include <molt/services/store.hpp>
 #include <molt/testing.hpp>
 
 #include "arena/messages.hpp"
@@ -19,26 +18,27 @@ MOLT_STRUCT(SeenState, world)
 BOOST_AUTO_TEST_SUITE(arena_map_test)
 using namespace molt::test;
 using namespace arena;
-using molt::testing::Client;
+using Client = molt::testing::Client;
 
 float distance(Vec a, Vec b) { return std::hypot(a.x - b.x, a.y - b.y); }
 
 struct Game {
-  molt::testing::StandIn stand_in_for_store() {
-    molt::testing::StandIn made = node.stand_in("store");
-    made.on<molt::store::Get>(
-        [this](const auto& get) { return saved.contains(get.key) ? molt::Value::of(saved[get.key]) : molt::Value(); });
-    made.on<molt::store::Batch>([this](const molt::store::Batch& batch) {
-      if (disk_is_full) throw molt::Error("store_full", "no room");
-      for (const auto& [key, value] : batch.writes) saved[key] = value.as<Score>();
-      return true;
+  /// So that the disk can fail.
+  molt::testing::StandIn stand_in_for_account(const std::string& key) {
+    molt::testing::StandIn made = node.stand_in(account_named(key));
+    made.on<GetAccount>(
+        [this, key](GetAccount /*message*/) { return Account{key, "hash", saved.contains(key) ? saved[key] : 0}; });
+    made.on<SetScore>([this, key](SetScore score) {
+      if (disk_is_full) throw molt::Error("timeout", "no room");
+      saved[key] = score.points;
     });
     return made;
   }
 
   Client join(const std::string& name) {
+    const std::string key = name.size() <= 3 ? name : "bo";
     Client client = node.connect(map);
-    node.call(map, Join{client.id(), name, name});
+    node.call(map, Join{{client.id(), true}, key, name});
     return client;
   }
   World world() { return node.state<SeenState>(map).world; }
@@ -71,10 +71,11 @@ struct Game {
     return found;
   }
 
-  std::map<std::string, Score> saved{{"score/ada", {100}}};
+  std::map<std::string, std::int64_t> saved{{"ada", 100}};
   bool disk_is_full = false;
   molt::testing::Node node{{.modules = {build_dir() / "modules"}}};
-  molt::testing::StandIn store = stand_in_for_store();
+  molt::testing::StandIn adas_account = stand_in_for_account("ada");
+  molt::testing::StandIn bos_account = stand_in_for_account("bo");
   molt::testing::StandIn login = node.stand_in("login");
   molt::testing::StandIn audit = node.stand_in("audit");
   molt::Address map = node.launch("arena_map", MapConfig{.login = login.address()});
@@ -133,6 +134,23 @@ BOOST_FIXTURE_TEST_CASE(a_dash_stuns_a_rival_and_must_recharge, Game) {
   BOOST_TEST(player(1).dashing > 0);
 }
 
+BOOST_FIXTURE_TEST_CASE(a_dash_from_rest_goes_the_way_that_the_ship_points, Game) {
+  ada.write("dash");
+  node.run();
+  BOOST_TEST(distance(player(1).velocity, {rules::dash_speed, 0}) < 0.01F);
+  ada.write("steer 0 -5");
+  ada.write("steer 0 0");
+  tick(rules::dash_recharge);
+  ada.write("dash");
+  node.run();
+  BOOST_TEST(distance(player(1).velocity, {0, -rules::dash_speed}) < 0.01F);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_score_that_has_not_changed_is_not_saved_again, Game) {
+  node.advance(10s);
+  BOOST_TEST(adas_account.received<SetScore>().size() == 1U);
+}
+
 BOOST_FIXTURE_TEST_CASE(drones_score_and_do_not_flock, Game) {
   map = node.launch("arena_map", MapConfig{.drones = 4, .login = login.address()});
   join("bo");
@@ -170,14 +188,14 @@ BOOST_FIXTURE_TEST_CASE(a_name_reaches_others_as_it_is, Game) {
 BOOST_FIXTURE_TEST_CASE(scores_are_saved_now_and_then_and_at_the_end, Game) {
   take_orb(ada, 1, 0);
   ada.write("steer 0 0");
-  node.advance(MapConfig().save_every);
-  const std::int64_t first = saved["score/ada"].points;
+  node.advance(1s);
+  const std::int64_t first = saved["ada"];
   BOOST_TEST(first > 100);
   take_orb(ada, 1, 0);
   const std::int64_t last = player(1).score;
   node.stop(map);
   BOOST_TEST(last > first);
-  BOOST_TEST(saved["score/ada"].points == last);
+  BOOST_TEST(saved["ada"] == last);
   BOOST_TEST(audit.received<molt::LogRecord>().back().text == fmt::format("ada left with {} points: closing", last));
 }
 
@@ -195,19 +213,20 @@ BOOST_FIXTURE_TEST_CASE(a_score_that_cannot_be_saved_is_kept_until_it_can, Game)
 
   disk_is_full = false;
   node.advance(MapConfig().save_every);
-  BOOST_TEST(saved["score/ada"].points == score);
+  BOOST_TEST(saved["ada"] == score);
   BOOST_TEST_REQUIRE(login.received<Left>().size() == 1U);
   BOOST_TEST(login.received<Left>()[0].joins == 2U);
 }
 
 BOOST_FIXTURE_TEST_CASE(a_score_that_cannot_be_loaded_is_not_overwritten, Game) {
-  store.on<molt::store::Get>([](const auto&) -> molt::Value { throw molt::Error("store_failed", "bad sector"); });
+  bos_account.on<GetAccount>(
+      [](GetAccount /*message*/) -> Account { throw molt::Error("store_failed", "bad sector"); });
   Client bo = join("bo");
   node.run();
   BOOST_TEST(frames(bo, "bye").at(0)["why"] == "unavailable");
   BOOST_TEST(login.received<Left>().size() == 1U);
   node.stop(map);
-  BOOST_TEST(!saved.contains("score/bo"));
+  BOOST_TEST(!saved.contains("bo"));
 }
 
 BOOST_FIXTURE_TEST_CASE(a_map_saves_and_ends_with_its_login, Game) {
@@ -216,7 +235,7 @@ BOOST_FIXTURE_TEST_CASE(a_map_saves_and_ends_with_its_login, Game) {
   node.kill(login.address());
   node.run();
   BOOST_TEST(!node.is_running(map));
-  BOOST_TEST(saved["score/ada"].points == score);
+  BOOST_TEST(saved["ada"] == score);
 }
 
 BOOST_FIXTURE_TEST_CASE(an_upgrade_changes_the_rules_and_nothing_else, Game) {
@@ -229,6 +248,8 @@ BOOST_FIXTURE_TEST_CASE(an_upgrade_changes_the_rules_and_nothing_else, Game) {
   node.upgrade(fixture("arena", "arena_map"));
   BOOST_TEST((molt::Value::of(world()) == whole));
   BOOST_TEST(frames(ada, "rules").back()["magnet"] == 220);
+  BOOST_TEST(frames(ada, "rules").front()["build"] == 1);
+  BOOST_TEST(frames(ada, "rules").back()["build"] == 2);
   tick(100);
   BOOST_TEST(world().ticks == 300U);
   BOOST_TEST(distance(player(1).at, before.players.at(1).at) == 0);

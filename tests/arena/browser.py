@@ -1,4 +1,4 @@
-"""Headless Chromium, through as much of the WebDriver protocol as the tour needs."""
+"""Headless Chromium, through as much of the WebDriver protocol as the tests need."""
 import base64
 import http.client
 import json
@@ -27,11 +27,11 @@ class Browser:
             # Chromium's sandbox does not start as root or in a container; the only page it opens is the arena's.
             flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-proxy-server",
                      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-            wanted = {"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "SEVERE"}}
+            wanted = {"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "SEVERE"},
+                      "acceptInsecureCerts": True}
             self.session = "/session"
             self.session += "/" + self.ask("", capabilities={"alwaysMatch": wanted})["sessionId"]
-            self.ask("/goog/cdp/execute", cmd="Emulation.setDeviceMetricsOverride",
-                     params={"width": 1280, "height": 660, "deviceScaleFactor": 1, "mobile": False})
+            self.resize(1280, 660)
         except BaseException:
             self.__exit__()
             raise
@@ -52,6 +52,21 @@ class Browser:
             connection.close()
         assert response.status == 200, value
         return value
+
+    def devtools(self, command: str, **params: object) -> None:
+        self.ask("/goog/cdp/execute", cmd=command, params=params)
+
+    def resize(self, width: int, height: int, phone: bool = False) -> None:
+        self.devtools("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=phone)
+        self.devtools("Emulation.setTouchEmulationEnabled", enabled=phone, maxTouchPoints=5)
+
+    def touch(self, action: str, fingers: dict[int, tuple[float, float]]) -> None:
+        """For touchEnd, the fingers that are lifted; otherwise all that are down."""
+        self.devtools("Input.dispatchTouchEvent", type=action,
+                      touchPoints=[{"id": id, "x": x, "y": y} for id, (x, y) in fingers.items()])
+
+    def box(self, selector: str) -> Any:
+        return self.run("return document.querySelector(arguments[0]).getBoundingClientRect().toJSON()", selector)
 
     def _element(self, selector: str) -> str:
         (found,) = self.ask("/element", using="css selector", value=selector).values()

@@ -4,6 +4,8 @@ import contextlib
 import json
 import sqlite3
 import unittest
+import urllib.error
+import urllib.request
 from typing import Any
 
 import websockets.client
@@ -26,6 +28,20 @@ class Login(unittest.IsolatedAsyncioTestCase):
         self.address = self.node.address()
         asyncio.get_running_loop().slow_callback_duration = PATIENCE  # Node's functions block
 
+    def restart(self) -> None:
+        self.node.stop()
+        self.node.start()
+        self.address = self.node.address()
+
+    def get(self, path: str) -> Any:
+        try:
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            with direct.open(f"http://{self.address}{path}", timeout=PATIENCE) as response:
+                return json.load(response)
+        except urllib.error.HTTPError as error:
+            with error:
+                return error.code
+
     async def connect(self) -> Client:
         client = await websockets.client.connect(f"ws://{self.address}/", max_queue=None)
         self.addAsyncCleanup(client.close)
@@ -44,34 +60,68 @@ class Login(unittest.IsolatedAsyncioTestCase):
     async def test_an_account_needs_its_password_also_after_a_restart(self) -> None:
         self.start("drones = 0")  # with the default hash
         self.assertEqual((await self.log_in("Ada", "open sesame"))[1], 1)
-        self.node.call("store", "Put", key="score/bo", value={"points": 700, "from_another_build": True})
-        self.node.stop()
-        self.node.start()
-        self.address = self.node.address()
+        self.restart()
         self.assertEqual((await self.log_in("ada", "open Sesame"))[1], "wrong_password")
         client, _ = await self.log_in("  ADA ", "open sesame")
         self.assertEqual((await expect(client, "joined"))["players"], [[1, "Ada", False]])
-        await self.log_in("Bo")
-        eventually(lambda: "Bo joined with 700 points" in self.node.audit())
+        eventually(lambda: sum("Ada logged in" in line for line in self.node.audit()) == 2)
 
-        self.assertTrue(self.node.call("store", "Get", key="account/ada")["hash"].startswith("$argon2id$v=19$m=19456"))
+        self.assertTrue(self.node.ctl("state", "account/ada")["hash"].startswith("$argon2id$v=19$m=19456"))
         self.assertRegex("\n".join(self.node.audit()),
                          r"(?s)Ada registered from 127\.0\.0\.1.*ada was refused from .*wrong_password.*Ada logged in")
         for file in self.node.config.parent.rglob("*"):
             if file.name.startswith(("arena.db", "audit")):
                 self.assertNotIn(b"sesame", file.read_bytes())
 
+    async def test_accounts_that_are_plain_records_carry_over_each_with_its_own_password(self) -> None:
+        self.start()
+        records = {"ada": "Ada", "Émile": "Émile", "émile": "émile", "\u200b": "\u200b", "bo": "Bo"}
+        for n, (key, name) in enumerate(records.items()):
+            await self.log_in(f"donor {n}", f"password {n}")
+            hash = self.node.ctl("state", f"account/donor {n}")["hash"]
+            self.node.call("store", "Put", key=f"account/{key}", value={"name": name, "hash": hash})
+            if name != "Bo":
+                self.node.call("store", "Put", key=f"score/{key}", value={"points": 700 + n, "newer": True})
+        crowd = [{"key": f"account/player {n}", "value": {"name": f"Player {n}", "hash": hash}} for n in range(501)]
+        self.node.call("store", "Batch", writes=crowd)
+        # As if an earlier start had been cut short.
+        self.node.call("account/bo", "Register", account={"name": "Bo", "hash": hash, "origin": "account/bo"})
+        self.restart()
+
+        for n, name in enumerate(records.values()):
+            self.assertEqual((await self.log_in(name, "another"))[1], "wrong_password")
+            self.assertEqual((await self.log_in(name, f"password {n}"))[1], 1)
+            eventually(lambda: f"{name} joined with {0 if name == 'Bo' else 700 + n} points" in self.node.audit())
+        self.assertEqual((await self.log_in("ÉMILE", "password 1"))[1], 1)
+        self.assertEqual((await self.log_in("ａｄａ", "a newcomer's"))[1], "wrong_password")
+        self.assertEqual(self.get("/scores/PLAYER%20500"), {"name": "Player 500", "points": 0})
+        self.assertEqual([self.get(path) for path in ("/scores/nobody", "/scores/%09", "/other")], [404] * 3)
+        for prefix in ("account/", "score/"):
+            self.assertEqual(self.node.call("store", "Scan", prefix=prefix)["entries"], [])
+        self.assertEqual(self.node.call("account/EXACT bo", "GetAccount")["hash"], "")
+
+    async def test_names_that_look_the_same_are_one_account(self) -> None:
+        self.start()
+        for first, *others in [("Émile", "éMILE", "E\u0301mile", "É\u200bmile"), ("Straße 1", "STRASSE\u00a0 １"),
+                               ("ΟΔΥΣΣΕΥΣ", "οδυσσευς"), ("é" * 20, "e\u0301" * 20)]:
+            self.assertEqual((await self.log_in(first, "mine"))[1], 1)
+            for other in others:
+                self.assertEqual((await self.log_in(other, "not mine"))[1], "wrong_password", other)
+
     async def test_bad_logins_are_told_why(self) -> None:
         self.start()
         for frame, why in [("steer 1 1", "bad_frame"), ("", "bad_frame"), ("login\nAda", "bad_frame"),
                            ("login\n \nsecret", "bad_name"), (f"login\n{'é' * 21}\nsecret", "bad_name"),
                            ("login\na\x1b[2Jb\nsecret", "bad_name"), (b"login\n\xff\nsecret", "bad_name"),
-                           ("login\nAda\n", "bad_password"), (f"login\nAda\n{'x' * 257}", "bad_password")]:
+                           *((f"login\n{name}\nsecret", "bad_name") for name in (
+                               "a\tb", "\u200b\u200d", "\u3164", "\u2800", "\u0301", "\u3000", "a\u202eb", "ﷺ" * 20)),
+                           ("login\nAda\n", "bad_password"), (f"login\nAda\n{'x' * 257}", "bad_password"),
+                           (f"login\nAda\n{'語' * 257}", "bad_password")]:
             client, answer = await self.attempt(frame)
             self.assertEqual(answer, why, frame)
             await asyncio.wait_for(client.wait_closed(), PATIENCE)
-        self.assertEqual(self.node.call("store", "Scan")["entries"], [])
-        self.assertEqual((await self.log_in("🦀" * 20, "x" * 256))[1], 1)
+        self.assertEqual([line for line in self.node.audit() if "registered" in line], [])
+        self.assertEqual((await self.log_in("🦀" * 20, "🦀" * 256))[1], 1)
 
     async def test_a_silent_client_is_closed(self) -> None:
         self.start(CHEAP_HASH + ', login_timeout = "50ms"')
@@ -127,10 +177,12 @@ class Login(unittest.IsolatedAsyncioTestCase):
         self.assertEqual((await next(attempts))[1], 1)
         self.assertEqual((await self.log_in("Cy"))[1], 1)
 
-    async def test_without_the_store_nobody_gets_in(self) -> None:
+    async def test_without_the_store_nobody_gets_in_until_it_is_back(self) -> None:
         self.start()
         self.node.ctl("stop", "store")
         self.assertEqual((await self.log_in("Ada"))[1], "unavailable")
+        self.node.ctl("launch", "store", "--name", "store", "--config", '{"path": "arena.db"}')
+        self.assertEqual((await self.log_in("Ada"))[1], 1)
 
 
 if __name__ == "__main__":

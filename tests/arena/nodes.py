@@ -47,6 +47,7 @@ class Node:
         for module in (BUILD / "modules").glob("*.so"):
             (self.modules / module.name).symlink_to(module)
         shutil.copy(BUILD / "arena.html", self.modules.parent)
+        self.port = 0
 
     def __enter__(self) -> "Node":
         self.start()
@@ -63,7 +64,7 @@ class Node:
     def start(self) -> None:
         with open(self.folder / "log", "ab") as log:
             self.process = subprocess.Popen([BUILD / "bin/molt", "run", self.config], stdout=log, stderr=log,
-                                            env={**os.environ, "ARENA_PORT": "0"})
+                                            env={**os.environ, "ARENA_PORT": str(self.port)})
         try:
             eventually(lambda: self.process.poll() is not None or self.try_ctl("ping").returncode == 0)
         except TimeoutError:
@@ -77,6 +78,13 @@ class Node:
             assert self.process.wait(PATIENCE) == 0 and "Sanitizer" not in self.log(), self.log()
         finally:
             self.process.kill()
+
+    def crash_and_restart(self) -> None:
+        """On the same port."""
+        self.port = int(self.address().rpartition(":")[2])
+        self.process.kill()
+        self.process.wait()
+        self.start()
 
     def log(self) -> str:
         return (self.folder / "log").read_text(errors="replace")

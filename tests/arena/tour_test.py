@@ -5,27 +5,14 @@ import math
 import os
 import re
 import unittest
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from browser import Browser
 from nodes import BUILD, ROOT, Node, arena_config, eventually
+from playing import check_ticks, fly, heard, log_in, open_page, players, score, ticks
 
 MARKUP = '<img src=x>"\\&amp;'
-KEEP_FRAMES = """
-window.heard = [];
-window.WebSocket = class extends WebSocket {
-  constructor(url) {
-    super(url);
-    this.addEventListener('message', event => heard.push(JSON.parse(event.data)));
-  }
-};
-"""
-
-
-def ticks(frames: list[Any]) -> list[Any]:
-    return [frame for frame in frames if frame["type"] == "tick"]
 
 
 def drifting_orbs(frames: list[Any]) -> int:
@@ -34,53 +21,6 @@ def drifting_orbs(frames: list[Any]) -> int:
     for path in zip(*(tick["orbs"] for tick in ticks(frames))):
         count += "ssss" in "".join("s" if 0 < math.dist(*step) < 20 else "-" for step in itertools.pairwise(path))
     return count
-
-
-def log_in(browser: Browser, name: str, password: str) -> None:
-    browser.fill("#name", name)
-    browser.fill("#password", password)
-    browser.click("#play")
-
-
-def world(node: Node) -> Any:
-    return node.ctl("state", "map-1")["world"]
-
-
-def players(node: Node) -> dict[str, Any]:
-    return {player["name"]: {"id": id, **player} for id, player in world(node)["players"]}
-
-
-def score(browser: Browser) -> int:
-    return int(browser.texts("#score")[0])
-
-
-def fly(browser: Browser, node: Node, until: Callable[[], bool], goal: Any = None) -> None:
-    """Holds the keys that lead Ada to the goal, or else to the nearest orb."""
-    held: set[str] = set()
-
-    def steer() -> bool:
-        nonlocal held
-        now = world(node)
-        at = next(player["at"] for _, player in now["players"] if player["name"] == "Ada")
-        dx, dy = min(((place["x"] - at["x"], place["y"] - at["y"]) for place in ([goal] if goal else now["orbs"])),
-                     key=lambda way: math.hypot(*way), default=(0, 0))
-        done = until()
-        wanted = {key for key, far in zip("dasw", (dx, -dx, dy, -dy)) if far > 10 and not done}
-        for key in held ^ wanted:
-            browser.key("keyDown" if key in wanted else "keyUp", key)
-        held = wanted
-        return done
-
-    eventually(steer)
-
-
-def check_ticks(test: unittest.TestCase, frames: list[Any]) -> None:
-    """None is missing or comes twice, and no score falls."""
-    for earlier, later in itertools.pairwise(ticks(frames)):
-        test.assertEqual(later["n"], earlier["n"] + 1)
-        for was, now in zip(earlier["players"], later["players"]):
-            test.assertEqual(now[0], was[0])
-            test.assertGreaterEqual(now[3], was[3])
 
 
 class Tour(unittest.TestCase):
@@ -92,8 +32,7 @@ class Tour(unittest.TestCase):
 
     def test_a_map_that_crashes_on_a_dash_goes_back_and_the_player_plays_on(self) -> None:
         with Node(arena_config()) as node, Browser() as browser:
-            browser.ask("/url", url=f"http://{node.address()}/")
-            browser.run(KEEP_FRAMES)
+            open_page(browser, f"http://{node.address()}/")
             log_in(browser, "Ada", "secret")
             eventually(lambda: "Ada" in browser.texts("#leaders .you bdi"))
             connections = node.ctl("state", "map-1")["accounts"]
@@ -120,14 +59,14 @@ class Tour(unittest.TestCase):
 
             browser.key("keyDown", "d")
             eventually(dashes)
-            self.assertRegex(browser.texts("#status")[0], "connected for ")
-            check_ticks(self, browser.run("return heard"))
+            self.assertRegex(browser.texts("#status")[0], "connected for .* 1 live upgrade$")
+            self.assertEqual(browser.run("return news.textContent"), "Rolled back live")
+            check_ticks(self, heard(browser))
             self.assertEqual(browser.errors(), [])
 
     def test_a_rule_changes_with_nobody_disconnected_and_every_score_kept(self) -> None:
         with Node(arena_config()) as node, Browser() as browser:
-            browser.ask("/url", url=f"http://{node.address()}/")
-            browser.run(KEEP_FRAMES)
+            open_page(browser, f"http://{node.address()}/")
             log_in(browser, "a name that is far too long", "secret")
             eventually(lambda: browser.texts("#problem") == ["A name has 1 to 20 characters."])
             log_in(browser, "Ada", "secret")
@@ -156,7 +95,7 @@ class Tour(unittest.TestCase):
                 self.assertGreaterEqual(after[name]["score"], player["score"])
 
             def orbs_drift() -> bool:
-                frames = browser.run("return heard")
+                frames = heard(browser)
                 upgraded = next(n for n, frame in enumerate(frames) if frame.get("magnet") == 220)
                 self.assertEqual(drifting_orbs(frames[:upgraded]), 0)
                 return drifting_orbs(frames[upgraded:]) > 0
@@ -172,14 +111,20 @@ class Tour(unittest.TestCase):
             bots = node.ctl("state", "bots")
             self.assertEqual((bots["playing"], bots["closed"], bots["gaps"]), (4, 0, 0))
             self.assertRegex(browser.texts("#status")[0], "connected for .* 1 live upgrade$")
-            check_ticks(self, browser.run("return heard"))
+            check_ticks(self, heard(browser))
             self.assertEqual(browser.errors(), [])
 
+            node.ctl("rollback", "arena_map")
+            eventually(lambda: browser.texts("#news") == ["Rolled back live · Magnet range 220 → 0"])
             node.stop()
             eventually(lambda: browser.texts("#problem") == ["The map has closed."])
+            self.assertEqual(browser.texts("#news, #notice"), [])
+            self.assertEqual(browser.run("return document.activeElement.id"), "password")
+            eventually(lambda: score(browser) == next(
+                row[3] for row in ticks(heard(browser))[-1]["players"] if row[0] == after["Ada"]["id"]))
             last = score(browser)
             node.start()
-            self.assertEqual(node.call("store", "Get", key="score/ada"), {"points": last})
+            self.assertEqual(node.ctl("state", "account/ada")["points"], last)
             self.assertIn(f"Ada left with {last} points: closing", node.audit())
 
 

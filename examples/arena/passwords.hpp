@@ -1,19 +1,12 @@
-// A client's first frame, and its password's hash.
+// Passwords, and their hashes.
 #pragma once
 
 #include <molt/value.hpp>
 
 namespace arena {
 
-struct Credentials {
-  /// As typed, without spaces at its ends.
-  std::string name;
-  std::string account;
-  std::string password;
-};
-
-/// Reads "login\nNAME\nPASSWORD". Throws molt::Error, with a code of the protocol.
-Credentials read_credentials(std::string_view frame);
+/// Throws bad_password.
+void check_password(std::string_view password);
 
 /// Of Argon2id. A hash records its own cost, so changing this locks nobody out.
 struct HashCost {

@@ -1,31 +1,81 @@
 // Draws the arena. It runs one tick behind the server, and glides from the last tick but one to the last.
-/* exported Scene */
+import type {Rules} from './api';
 
-class Scene {
-  constructor(canvas) {
-    this.canvas = canvas;
-    this.pen = canvas.getContext('2d');
-    this.rules = {width: 1600, height: 900};
-    this.view = {scale: 1, x: 0, y: 0};
-    this.sprites = new Map();
-    this.reset(0);
+export interface Point {
+  x: number;
+  y: number;
+}
+
+export interface Player extends Point {
+  id: number;
+  name: string;
+  drone: boolean;
+  score: number;
+  dashing: number;
+  recharging: number;
+  stunned: number;
+}
+
+interface Moving extends Point {
+  from: Point;
+}
+
+interface Ship extends Player, Moving {
+  heading: number;
+  trail: Point[];
+}
+
+interface Orb extends Moving {
+  gold: boolean;
+}
+
+interface Spark extends Point {
+  gold: boolean;
+  born: number;
+}
+
+/** In CSS pixels to a unit. Where the whole arena would be smaller than the least, the view follows the player. */
+const zoom = {
+  least: 0.45,
+  closest: 0.65
+};
+/** In CSS pixels. */
+const smallestName = 12;
+
+export class Scene {
+  rules: Pick<Rules, 'width'|'height'|'tick'|'radius'|'orbRadius'|'goldEvery'|'magnet'> =
+      {width: 1600, height: 900, tick: 50, radius: 0, orbRadius: 0, goldEvery: 1, magnet: 0};
+  private readonly pen: CanvasRenderingContext2D;
+  private readonly sprites = new Map<string, HTMLCanvasElement>();
+  /** In CSS pixels. */
+  private view = {scale: 1, x: 0, y: 0};
+  private you = 0;
+  private ships = new Map<number, Ship>();
+  private orbs: Orb[] = [];
+  private sparks: Spark[] = [];
+  private tickTime = 0;
+
+  constructor(readonly canvas: HTMLCanvasElement) {
+    this.pen = canvas.getContext('2d') as CanvasRenderingContext2D;
   }
 
-  reset(you) {
+  reset(you: number): void {
     this.you = you;
     this.ships = new Map();
     this.orbs = [];
-    this.sparks = [];
-    this.tickTime = 0;
   }
 
-  colourOf(player) {
+  ownShip(): Ship|undefined {
+    return this.ships.get(this.you);
+  }
+
+  colourOf(player: Player): string {
     if (player.id === this.you) return '#4df0c0';
     const colours = ['#ff6b9d', '#a78bfa', '#5ea8ff', '#ff6b6b', '#c5e84f', '#f078f0', '#ff9457'];
     return player.drone ? '#7f8db8' : colours[player.id % colours.length];
   }
 
-  update(players, orbs) {
+  update(players: Player[], orbs: [number, number][]): void {
     this.tickTime = performance.now();
     this.sparks = this.sparks.filter(spark => this.tickTime - spark.born < 500);
     this.ships = new Map(players.map(player => {
@@ -45,19 +95,17 @@ class Scene {
   }
 
   /** From a place in the window to one in the arena. */
-  locate(clientX, clientY) {
+  locate(place: Point): Point {
     const box = this.canvas.getBoundingClientRect();
     const {scale, x, y} = this.view;
-    return {
-      x: ((clientX - box.left) * devicePixelRatio - x) / scale,
-      y: ((clientY - box.top) * devicePixelRatio - y) / scale,
-    };
+    return {x: (place.x - box.left - x) / scale, y: (place.y - box.top - y) / scale};
   }
 
-  draw(time) {
+  draw(time: number): void {
     const share = Math.min(1, Math.max(0, (time - this.tickTime) / this.rules.tick));
-    const glide = ({from, x, y}) => ({x: from.x + (x - from.x) * share, y: from.y + (y - from.y) * share});
-    this.fit();
+    const glide = ({from, x, y}: Moving) => ({x: from.x + (x - from.x) * share, y: from.y + (y - from.y) * share});
+    const own = this.ownShip();
+    this.fit(own ? glide(own) : {x: this.rules.width / 2, y: this.rules.height / 2});
     this.drawFloor();
     for (const ship of this.ships.values()) this.drawWake(ship, glide(ship), time);
     this.orbs.forEach((orb, i) => this.drawOrb(orb, glide(orb), time / 300 + i));
@@ -65,19 +113,28 @@ class Scene {
     for (const ship of this.ships.values()) this.drawShip(ship, glide(ship), time);
   }
 
-  fit() {
+  private fit(focus: Point): void {
     const {canvas, pen, rules} = this;
     const [width, height] = [canvas.clientWidth, canvas.clientHeight].map(size => Math.round(size * devicePixelRatio));
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, {width, height});
-    const scale = Math.min(width / rules.width, height / rules.height);
-    this.view = {scale, x: (width - rules.width * scale) / 2, y: (height - rules.height * scale) / 2};
+    const ratios = [canvas.clientWidth / rules.width, canvas.clientHeight / rules.height];
+    const whole = Math.min(...ratios);
+    const scale = whole >= zoom.least ? whole : Math.max(zoom.least, Math.min(zoom.closest, Math.max(...ratios)));
+    const offset = (room: number, extent: number, at: number) => {
+      const spare = room - extent * scale;
+      return spare >= 0 ? spare / 2 : Math.min(0, Math.max(spare, room / 2 - at * scale));
+    };
+    const x = offset(canvas.clientWidth, rules.width, focus.x);
+    const y = offset(canvas.clientHeight, rules.height, focus.y);
+    this.view = {scale, x, y};
     pen.resetTransform();
     pen.clearRect(0, 0, width, height);
-    pen.setTransform(scale, 0, 0, scale, this.view.x, this.view.y);
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    pen.transform(scale, 0, 0, scale, x, y);
     pen.lineCap = pen.lineJoin = 'round';
   }
 
-  stroke(colour, width, alpha, trace) {
+  private stroke(colour: string, width: number, alpha: number, trace: (pen: CanvasRenderingContext2D) => void): void {
     Object.assign(this.pen, {strokeStyle: colour, lineWidth: width, globalAlpha: alpha});
     this.pen.beginPath();
     trace(this.pen);
@@ -85,32 +142,33 @@ class Scene {
     this.pen.globalAlpha = 1;
   }
 
-  line(from, to, colour, width, alpha) {
+  private line(from: Point, to: Point, colour: string, width: number, alpha: number): void {
     this.stroke(colour, width, alpha, pen => {
       pen.moveTo(from.x, from.y);
       pen.lineTo(to.x, to.y);
     });
   }
 
-  ring(at, radius, colour, width, alpha) {
+  private ring(at: Point, radius: number, colour: string, width: number, alpha: number): void {
     this.stroke(colour, width, alpha, pen => pen.arc(at.x, at.y, radius, 0, 2 * Math.PI));
   }
 
   /** A gradient for each orb in each frame would be slow, so each colour's is drawn once. */
-  glow(at, radius, colour) {
-    if (!this.sprites.has(colour)) {
-      const sprite = Object.assign(document.createElement('canvas'), {width: 128, height: 128});
-      const pen = sprite.getContext('2d');
+  private glow(at: Point, radius: number, colour: string): void {
+    let sprite = this.sprites.get(colour);
+    if (!sprite) {
+      sprite = Object.assign(document.createElement('canvas'), {width: 128, height: 128});
+      const pen = sprite.getContext('2d') as CanvasRenderingContext2D;
       const fade = pen.createRadialGradient(64, 64, 0, 64, 64, 64);
-      for (const [stop, alpha] of [[0, 'b0'], [0.4, '38'], [1, '00']]) fade.addColorStop(stop, colour + alpha);
+      for (const [stop, alpha] of [[0, 'b0'], [0.4, '38'], [1, '00']] as const) fade.addColorStop(stop, colour + alpha);
       pen.fillStyle = fade;
       pen.fillRect(0, 0, 128, 128);
       this.sprites.set(colour, sprite);
     }
-    this.pen.drawImage(this.sprites.get(colour), at.x - radius, at.y - radius, 2 * radius, 2 * radius);
+    this.pen.drawImage(sprite, at.x - radius, at.y - radius, 2 * radius, 2 * radius);
   }
 
-  drawFloor() {
+  private drawFloor(): void {
     const {width, height} = this.rules;
     this.pen.fillStyle = '#0d1430';
     this.pen.fillRect(0, 0, width, height);
@@ -119,7 +177,7 @@ class Scene {
     for (const radius of [100, 300]) this.ring({x: width / 2, y: height / 2}, radius, '#1c2858', 3, 1);
   }
 
-  drawOrb(orb, at, phase) {
+  private drawOrb(orb: Orb, at: Point, phase: number): void {
     const colour = orb.gold ? '#ffcb52' : '#58c4ff';
     const radius = this.rules.orbRadius * (orb.gold ? 1.2 : 0.75) * (1 + 0.12 * Math.sin(phase));
     const tail = {x: at.x + 3 * (orb.from.x - orb.x), y: at.y + 3 * (orb.from.y - orb.y)};
@@ -129,11 +187,11 @@ class Scene {
     this.ring(at, radius / 4, '#ffffff', radius / 2, 0.9);
   }
 
-  drawSpark(spark, age) {
+  private drawSpark(spark: Spark, age: number): void {
     if (age < 1) this.ring(spark, 12 + 46 * age, spark.gold ? '#ffcb52' : '#58c4ff', 4 * (1 - age), 1 - age);
   }
 
-  drawWake(ship, at, time) {
+  private drawWake(ship: Ship, at: Point, time: number): void {
     const colour = this.colourOf(ship);
     const points = [...ship.trail, at];
     for (let first = 0; first < points.length - 1; first += 2) {
@@ -150,7 +208,7 @@ class Scene {
     this.pen.setLineDash([]);
   }
 
-  drawShip(ship, at, time) {
+  private drawShip(ship: Ship, at: Point, time: number): void {
     const {pen, rules: {radius}} = this;
     const colour = this.colourOf(ship);
     this.glow(at, radius * (ship.dashing ? 4 : 2.8), colour);
@@ -165,10 +223,12 @@ class Scene {
     });
     this.ring({x: radius / 6, y: 0}, radius / 10, ship.drone ? colour : '#0d1430', radius / 5, 1);
     pen.restore();
-    Object.assign(pen, {font: '600 19px system-ui, sans-serif', textAlign: 'center'});
+    const size = Math.max(19, smallestName / this.view.scale);
+    const widest = 13 * size;
+    Object.assign(pen, {font: `600 ${size}px system-ui, sans-serif`, textAlign: 'center'});
     pen.fillStyle = ship.drone ? colour : '#e6ecff';
-    const margin = Math.min(240, pen.measureText(ship.name).width) / 2 + 8;
+    const margin = Math.min(widest, pen.measureText(ship.name).width) / 2 + 8;
     const x = Math.min(Math.max(at.x, margin), this.rules.width - margin);
-    pen.fillText(ship.name, x, at.y < 3 * radius ? at.y + radius + 26 : at.y - radius - 14, 240);
+    pen.fillText(ship.name, x, at.y < 2 * radius + size ? at.y + radius + size + 7 : at.y - radius - 14, widest);
   }
 }
