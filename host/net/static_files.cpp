@@ -60,7 +60,7 @@ bool is_public(std::string_view path) {
 std::optional<fs::path> locate(const fs::path& folder, const std::string& path) {
   std::error_code missing;
   const fs::path root = fs::canonical(folder, missing);  // each time, since a deployment may swap a link
-  const fs::path found = missing ? fs::path() : fs::canonical(root / path.substr(1), missing);
+  fs::path found = missing ? fs::path() : fs::canonical(root / path.substr(1), missing);
   if (missing || std::ranges::mismatch(root, found).in1 != root.end()) return std::nullopt;
   return found;
 }

@@ -57,7 +57,8 @@ class Browser:
         self.ask("/goog/cdp/execute", cmd=command, params=params)
 
     def resize(self, width: int, height: int, phone: bool = False) -> None:
-        self.devtools("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=phone)
+        self.devtools("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1,
+                      mobile=phone)
         self.devtools("Emulation.setTouchEmulationEnabled", enabled=phone, maxTouchPoints=5)
 
     def touch(self, action: str, fingers: dict[int, tuple[float, float]]) -> None:

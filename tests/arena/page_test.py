@@ -118,7 +118,8 @@ class Page(unittest.TestCase):
         self.assertGreaterEqual(score(self.browser), earned)
 
     def test_it_is_played_over_https_and_wss(self) -> None:
-        node = Node(arena_config(CHEAP_HASH).replace('"http://', '"https://') + 'certificate = "c.pem"\nkey = "k.pem"\n')
+        config = arena_config(CHEAP_HASH).replace('"http://', '"https://')
+        node = Node(config + 'certificate = "c.pem"\nkey = "k.pem"\n')
         subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=arena "
                        "-keyout k.pem -out c.pem".split(), cwd=node.config.parent, check=True, capture_output=True,
                        timeout=PATIENCE)
@@ -170,7 +171,7 @@ class Page(unittest.TestCase):
             # As if pasted.
             self.browser.run("[document.querySelector('#name').value, password.value] = arguments; play.click()",
                              name, password)
-            eventually(lambda: self.browser.texts("#problem") == [problem] if problem else not self.browser.texts("#login"))
+            eventually(lambda: self.browser.texts("#problem" if problem else "#leaders bdi") == [problem or name])
 
     def test_a_player_outside_the_top_ten_sees_their_rank_and_any_script_keeps_its_row(self) -> None:
         self.start()

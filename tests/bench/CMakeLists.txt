@@ -1,3 +1,4 @@
+molt_own_module(bench_hello FOLDER bench AS hello SOURCES hello.cpp) # which http_test uses too
 if(MOLT_SANITIZE)
   return()
 endif()
@@ -7,7 +8,6 @@ molt_own_module(bench_guarded FOLDER bench AS guarded SOURCES guarded.cpp)
 molt_own_module(bench_guard FOLDER bench AS guard SOURCES guard.cpp)
 molt_own_module(bench_purse FOLDER bench AS purse SOURCES purse.cpp)
 molt_own_module(bench_teller FOLDER bench AS teller SOURCES teller.cpp)
-molt_own_module(bench_hello FOLDER bench AS hello SOURCES hello.cpp)
 add_executable(molt-bench main.cpp)
 target_link_libraries(molt-bench PRIVATE molt_host)
 add_dependencies(molt-bench bench_actor bench_driver bench_guarded bench_guard bench_purse bench_teller logger store)

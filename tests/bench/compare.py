@@ -185,7 +185,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=" ".join(SHARED + OWN))
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--peer", action="append", help="skynet, skynet+jemalloc, caf, erlang, asio or beast; default: all")
+    parser.add_argument("--peer", action="append",
+                        help="skynet, skynet+jemalloc, caf, erlang, asio or beast; default: all")
     options = parser.parse_args()
     workloads = options.workloads or SHARED + OWN
     if unknown := set(workloads) - set(SHARED + OWN):

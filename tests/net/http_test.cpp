@@ -125,7 +125,7 @@ BOOST_AUTO_TEST_CASE(json_is_exact_and_a_body_that_does_not_fit_gives_400) {
   constexpr std::string_view order = R"({"id":18446744073709551615,"counts":[1,-2]})";
   BOOST_TEST(ask(post_request("/order", order)).body == order);
   const Response refused = ask(post_request("/order", R"({"counts": [1, "two"]})"));
-  BOOST_TEST(refused.body == "400 Bad Request\ncounts[1]: expected an integer, found a string\n");
+  BOOST_TEST(refused.body == "400 Bad Request\ncounts[1]: expected an integer, found 'two'\n");
   BOOST_TEST(ask(post_request("/order", "{")).status == 400);
 }
 
@@ -304,6 +304,20 @@ BOOST_AUTO_TEST_CASE(a_connection_can_go_on_as_a_websocket) {
   peer.send("\x81\x82\0\0\0\0hi"s);
   BOOST_TEST(peer.read(4) == "\x81\x02hi");
   BOOST_TEST(connections(node).size() == 1U);
+}
+
+BOOST_AUTO_TEST_CASE(an_owner_that_takes_no_frames_gets_no_websocket) {
+  node.install(fixture("bench", "hello"));
+  node(fmt::format(R"(launch hello --config {{"listen": "http://{}"}})", port));
+  BOOST_TEST(ask(upgrade_request()).body == "hello /play");
+}
+
+BOOST_AUTO_TEST_CASE(requests_past_max_rate_wait_and_none_is_lost) {
+  launch({{"max_rate", 10}});
+  const auto began = std::chrono::steady_clock::now();
+  Peer peer(port);
+  for (int i = 1; i <= 13; ++i) BOOST_TEST(molt::test::ask(peer, get_request("/count")).body == std::to_string(i));
+  BOOST_TEST((std::chrono::steady_clock::now() - began >= 300ms));
 }
 
 BOOST_AUTO_TEST_CASE(options_that_cannot_work_are_refused_with_the_cause) {

@@ -64,7 +64,7 @@ class SessionSimulation {
   explicit SessionSimulation(std::uint64_t seed) : random_(seed) {}
   SessionSimulation(const SessionSimulation&) = delete;
   SessionSimulation& operator=(const SessionSimulation&) = delete;
-  ~SessionSimulation() {
+  ~SessionSimulation() {  // NOLINT(bugprone-exception-escape): that would fail the test, as it should
     if (session_) session_->close();
     for (Pipe& pipe : pipes_) fail(pipe);
     run_handlers();

@@ -59,6 +59,8 @@ BOOST_AUTO_TEST_CASE(every_type_has_one_spelling_and_comes_back_exactly) {
 BOOST_AUTO_TEST_CASE(it_takes_text_as_people_save_it_and_what_newer_senders_add) {
   BOOST_TEST(to_json(from_json<Item>("\xef\xbb\xbf{\r\n  \"weight\": 2,\r\n  \"newer\": [{}]\r\n}\r\n\r\n")) ==
              R"({"count":7,"weight":2})");
+  BOOST_TEST(to_json(from_json<std::vector<std::uint64_t>>(R"([2.0, 1e3, "18446744073709551615"])")) ==
+             "[2,1000,18446744073709551615]");
   BOOST_TEST(from_json<molt::Bytes>(R"("aGk")") == "hi");
 }
 
@@ -66,8 +68,10 @@ BOOST_AUTO_TEST_CASE(errors_name_the_field) {
   for (const auto& [text, error] : std::vector<std::pair<std::string, std::string>>{
            {R"({"items": [{}, {"count": 256}]})", "items[1].count: 256 is out of range"},
            {R"({"items": [{"weight": 1e39}]})", "items[0].weight: 1e+39 is out of range"},
-           {R"({"low": 1.5})", "low: expected an integer, found a float"},
-           {R"({"high": 18446744073709551616})", "high: expected an integer, found a float"},
+           {R"({"low": 1.5})", "low: expected an integer, found 1.5"},
+           {R"({"high": 18446744073709551616})", "high: expected an integer, found 1.8446744073709552e+19"},
+           {R"({"high": 9007199254740993.0})", "high: expected an integer"},
+           {R"({"real": "nan"})", "real: expected a number, found a string"},
            {R"({"high": -1})", "high: -1 is out of range"},
            {R"({"text": null})", "text: expected a string, found null"},
            {R"({"bytes": "a!"})", "bytes: expected base64"},

@@ -200,9 +200,18 @@ class Reader {
       case 0xd2: return fit<T>(static_cast<std::int32_t>(after_tag<std::uint32_t>()));
       case 0xd3: return fit<T>(static_cast<std::int64_t>(after_tag<std::uint64_t>()));
       default:
+        if (json_bytes != nullptr && tag == 0xcb) return fit<T>(whole_real());
         return fit<T>(
             spelled_number<std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>>("an integer"));
     }
+  }
+
+  /// Only while it is sure to be the number that was written.
+  [[gnu::noinline]] std::int64_t whole_real() {
+    const double number = real();
+    if (!(number > -0x1p53 && number < 0x1p53) || static_cast<double>(static_cast<std::int64_t>(number)) != number)
+      fail(fmt::format("expected an integer, found {}", number));
+    return static_cast<std::int64_t>(number);
   }
 
   /// The length after a tag, in 2 to the power `width` bytes.
@@ -240,8 +249,8 @@ class Reader {
   }
 
   /// The string that stands for `what`, trimmed and in lower case.
-  std::string spelling(std::string_view what) {
-    if (!reads_spelled || type() != Type::string) expected(what);
+  std::string spelling(std::string_view what, bool is_allowed) {
+    if (!is_allowed || type() != Type::string) expected(what);
     std::string text(string());
     text.erase(text.find_last_not_of(" \t\r\n") + 1).erase(0, text.find_first_not_of(" \t"));
     for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
@@ -249,14 +258,15 @@ class Reader {
   }
 
   [[gnu::noinline]] bool spelled_boolean() {
-    const std::string text = spelling("a bool");
+    const std::string text = spelling("a bool", reads_spelled);
     if (text != "true" && text != "false") fail(fmt::format("expected true or false, found '{:.64}'", text));
     return text == "true";
   }
 
   template <class T>
   [[gnu::noinline]] T spelled_number(std::string_view what) {
-    const std::string text = spelling(what);
+    // JavaScript has no other way to put all 64 bits into JSON.
+    const std::string text = spelling(what, reads_spelled || (std::is_integral_v<T> && json_bytes != nullptr));
     T number{};
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
     if (error != std::errc() || end != text.data() + text.size())
