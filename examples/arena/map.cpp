@@ -207,7 +207,7 @@ struct Map : molt::NetService {
     const auto guest = state.guests.find(account);
     if (guest == state.guests.end()) co_return {};
     guest->second.saved = score;
-    const bool has_stayed_away = !before.client && guest->second.joins == before.joins;
+    const bool has_stayed_away = !before.client && !guest->second.client && guest->second.joins == before.joins;
     if (has_stayed_away && send(config.login, Left{account, before.joins})) state.guests.erase(guest);
     co_return {};
   }

@@ -170,6 +170,7 @@ class HttpConnection final : public Socket, private TransportUser, public std::e
   /// Runs `work` on a helper's thread, and then what it returns on this one.
   template <class Work>
   void offload(Work work) {
+    set_unflushed(true);
     enter(Phase::responding, time_after(options().body_timeout));
     const bool queued = reactor_.helpers.submit([self = shared_from_this(), work = std::move(work)]() mutable {
       Reactor& reactor = self->reactor_;
@@ -194,7 +195,6 @@ class HttpConnection final : public Socket, private TransportUser, public std::e
   }
 
   void send_next_piece() {
-    set_unflushed(true);
     offload([this, file = file_] {
       return [this, piece = file->read_piece()]() mutable {
         if (file_->left() == 0) file_.reset();
@@ -296,6 +296,7 @@ class HttpConnection final : public Socket, private TransportUser, public std::e
       set_unflushed(true);
       enter(Phase::responding, time_after(options().body_timeout));
       writing_ = {{.body = std::make_shared<const std::string>(output_, output_sent_, portion)}};
+      unacknowledged_ = transport_->unacknowledged() + writing_.front().size();
       return transport_->write(user(), writing_);
     }
     std::string().swap(output_);
@@ -334,9 +335,16 @@ class HttpConnection final : public Socket, private TransportUser, public std::e
     if (phase_ == Phase::shut) return;
     if (time_now() < deadline_) return wake_at(deadline_);
     if (phase_ == Phase::handling) return answer_for_owner(504);
+    // The kernel takes no more until much of its buffer is free, which may be many portions later.
+    if (!writing_.empty() && transport_->unacknowledged() + portion <= unacknowledged_) {
+      unacknowledged_ = transport_->unacknowledged();
+      return enter(Phase::responding, time_after(options().body_timeout));
+    }
     // A browser opens connections ahead of need, and would take a 408 on one for the answer to its next request.
-    if (phase_ == Phase::body || (phase_ == Phase::header && !input_.empty())) return refuse(plain_response(408));
-    if (phase_ == Phase::header) arrival_.listener->turn_away(peer_, "its handshake took too long");
+    const bool has_begun = phase_ == Phase::body || (phase_ == Phase::header && !input_.empty());
+    if (has_begun && config_->is_http()) return refuse(plain_response(408));
+    if (phase_ == Phase::header || phase_ == Phase::body)
+      arrival_.listener->turn_away(peer_, "its handshake took too long");
     if (phase_ == Phase::responding) ++reactor_.totals.slow_readers;
     shut();
   }
@@ -380,6 +388,8 @@ class HttpConnection final : public Socket, private TransportUser, public std::e
   std::string output_;
   std::size_t output_sent_ = 0;
   std::list<Outgoing> writing_;
+  /// At most this much of the response was on its way to the peer when the deadline was set.
+  std::uint64_t unacknowledged_ = 0;
   /// What follows `output_`.
   std::shared_ptr<FileBody> file_;
   bool has_answered_ = false;

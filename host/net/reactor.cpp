@@ -14,10 +14,14 @@ Reactor::Reactor(Router& node_router, Log& node_log, std::uint8_t extension)
 Reactor::~Reactor() {  // NOLINT(bugprone-exception-escape): only running out of memory
   // The services have ended, and what they wrote last is still worth sending. Each close has its own deadline too.
   const Nanos deadline = time_after(std::chrono::seconds(5));
-  const auto catch_up = [this] { run([] {}); };
-  for (catch_up(); totals.unflushed > 0 && time_now() < deadline;)
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  catch_up();
+  run([this] { sessions.stop_resuming(); });
+  const auto is_sending = [this] {
+    bool sending = false;
+    run([&] { sending = totals.unflushed > 0 || sessions.is_any_closing(); });
+    return sending;
+  };
+  while (is_sending() && time_now() < deadline) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  run([] {});
   io.stop();
   thread_.join();
   resolver.stop();

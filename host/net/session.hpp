@@ -46,6 +46,7 @@ class Session final : public Transport, private SessionSocket::Listener {
   ~Session() override;
 
   [[nodiscard]] const Rules& rules() const noexcept { return rules_; }
+  [[nodiscard]] bool is_closing() const noexcept { return farewell_.has_value(); }
   /// Goes on with this socket, or else ends that and says why.
   std::string_view resume(const std::shared_ptr<SessionSocket>& socket, const session_frames::Resumption& hello);
   /// If it has no socket, it ends now.

@@ -73,6 +73,10 @@ void Sessions::stop_resuming() {
   for (auto next = by_digest_.begin(); next != by_digest_.end();) (next++)->second->stop_waiting();
 }
 
+bool Sessions::is_any_closing() const {
+  return std::ranges::any_of(by_digest_, [](const auto& entry) { return entry.second->is_closing(); });
+}
+
 Token Sessions::add(Session& session) {
   Token token{};
   randombytes_buf(token.data(), token.size());

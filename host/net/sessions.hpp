@@ -26,6 +26,9 @@ class Sessions {
   [[nodiscard]] bool is_resuming() const noexcept { return is_resuming_; }
   [[nodiscard]] std::size_t size() const noexcept { return by_digest_.size(); }
 
+  /// Whether any still has to hear that its client has everything.
+  [[nodiscard]] bool is_any_closing() const;
+
   session_frames::Token add(Session& session);
   void remove(const session_frames::Token& token);
   /// Null if no listener at this address has given it out, or its session has ended.

@@ -9,6 +9,15 @@
 #include <boost/asio/write.hpp>
 
 namespace molt::host::net {
+namespace {
+
+std::uint64_t queued_in(TcpSocket& socket, unsigned long queue) noexcept {
+  int bytes = 0;
+  ioctl(socket.native_handle(), queue, &bytes);
+  return static_cast<std::uint64_t>(bytes);
+}
+
+}  // namespace
 
 std::string address_text(const asio::ip::address& address, std::uint16_t port) {
   if (address.is_v6() && address.to_v6().is_v4_mapped())
@@ -47,11 +56,8 @@ void Stream::tune(std::chrono::milliseconds keepalive) noexcept {
   set(TCP_USER_TIMEOUT, keepalive.count());
 }
 
-std::uint64_t Stream::unacknowledged() noexcept {
-  int bytes = 0;
-  ioctl(socket_.native_handle(), SIOCOUTQ, &bytes);
-  return static_cast<std::uint64_t>(bytes);
-}
+std::uint64_t Stream::unacknowledged() noexcept { return queued_in(socket_, SIOCOUTQ); }
+std::uint64_t Stream::unread() noexcept { return queued_in(socket_, SIOCINQ); }
 
 template <class Step>
 void Stream::run_tls(Step step, Done done) {

@@ -69,6 +69,8 @@ class Stream {
   void tune(std::chrono::milliseconds keepalive) noexcept;
   /// How much the kernel has been given that the peer's has not acknowledged.
   std::uint64_t unacknowledged() noexcept;
+  /// How much has come that the kernel still has.
+  std::uint64_t unread() noexcept;
   void accept_tls(const TlsContext& context, Done done);
   void connect_tls(const TlsContext& context, const std::string& host, Done done);
   /// An error in words, with what was wrong with the peer's certificate if that was it.

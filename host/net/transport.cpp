@@ -53,6 +53,7 @@ class StreamTransport final : public Transport {
   }
 
   void close() override { stream_->close(); }
+  std::uint64_t unacknowledged() override { return stream_->unacknowledged(); }
   std::unique_ptr<Stream> release_stream() override { return std::move(stream_); }
 
   std::size_t send_now(const std::array<std::string_view, 3>& parts) override {

@@ -63,6 +63,8 @@ class Transport {
   [[nodiscard]] virtual bool is_detached() const { return false; }
   /// Whether the peer has closed a WebSocket in a way that says it will not be back.
   [[nodiscard]] virtual bool has_peer_left() const { return false; }
+  /// Of a plain stream: as Stream::unacknowledged.
+  virtual std::uint64_t unacknowledged() { return 0; }
   /// Gives up a plain stream for another protocol to go on with. No operation may be under way.
   virtual std::unique_ptr<Stream> release_stream() { return nullptr; }
 };

@@ -202,7 +202,9 @@ class BeastWebSocket final : public WebSocket {
   }
 
   void check_peer(const User& user) {
-    const Liveness::Verdict verdict = liveness_.check(traffic_, stream_->unacknowledged(), is_reading_);
+    // Beast stops reading while it cannot write a pong.
+    const Liveness::Traffic traffic{traffic_.read + stream_->unread(), traffic_.written};
+    const Liveness::Verdict verdict = liveness_.check(traffic, stream_->unacknowledged(), is_reading_);
     if (verdict == Liveness::Verdict::dead) return user->failed("unresponsive");
     if (verdict == Liveness::Verdict::ping && websocket_.is_open() && !std::exchange(is_pinging_, true))
       websocket_.async_ping(own_ping,

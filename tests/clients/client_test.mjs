@@ -100,6 +100,10 @@ scenario(
       assert.deepEqual(states, ['connecting', 'open']);
     });
 
+scenario('a small buffer is freed as the server takes what was sent', {maxBuffered: 8000}, async client => {
+  for (let i = 0; i < 100; i++) await client.request('Mirror', {note: 'x'.repeat(900)});
+});
+
 scenario('a session carries text, and does not show its token', {}, async session => {
   session.send('\ufeffhéllo');
   assert.equal(await new Promise(resolve => session.onFrame(resolve)), '\ufeffhéllo');

@@ -41,6 +41,17 @@ BOOST_AUTO_TEST_CASE(one_that_answers_stays_until_it_is_idle) {
   BOOST_TEST(puppet.events(2) == "opened/play, closed idle");
 }
 
+BOOST_AUTO_TEST_CASE(one_that_pings_stays_though_it_takes_no_pong) {
+  WebSocketPeer peer(puppet.listen({{"ping_interval", "1s"}, {"max_buffered", "64MiB"}}, "ws"));
+  puppet.events(1);
+  puppet("fill 12000000");
+  eventually([&] {
+    peer.send_frame("", WebSocketPeer::ping);
+    return connections(node).empty() || connections(node)[0]["age_s"] >= 5;
+  });
+  BOOST_TEST(puppet.events() == "opened/play");
+}
+
 BOOST_AUTO_TEST_CASE(keepalive_finds_a_tcp_peer_that_has_vanished_with_or_without_writes) {
   const int port = puppet.listen({{"keepalive", "2s"}});
   std::array peers{Peer(port), Peer(port)};

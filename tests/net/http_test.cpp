@@ -174,6 +174,17 @@ BOOST_AUTO_TEST_CASE(slow_and_idle_clients_are_cut_off) {
   BOOST_TEST(deaf.read().size() < 16'000'000U);
 }
 
+BOOST_AUTO_TEST_CASE(a_steady_reader_is_not_cut_off_while_the_kernels_buffer_drains) {
+  launch({{"body_timeout", "1s"}});
+  Peer peer(port);
+  peer.send(get_request("/fill?size=16000000", "Connection: close\r\n"));
+  read_response(peer, false);
+  std::size_t size = 0;
+  // Ten times the least rate, and too slow to free a third of that buffer within the timeout.
+  for (int i = 0; i < 30; ++i, std::this_thread::sleep_for(100ms)) size += peer.read(65'536).size();
+  BOOST_TEST(size + peer.read().size() == 16'000'000U);
+}
+
 BOOST_AUTO_TEST_CASE(a_handler_that_is_late_gives_504_and_its_answer_goes_nowhere) {
   SiteStage hasty("call_timeout = '200ms'\n");
   hasty.launch();

@@ -1,4 +1,5 @@
 // molt.1, byte by byte, as docs/clients.md has it.
+#include <csignal>
 #include <molt/detail/printable.hpp>
 
 #include "site.hpp"
@@ -135,6 +136,24 @@ BOOST_AUTO_TEST_CASE(what_is_written_while_the_client_is_away_waits_until_the_bu
   eventually([&] { return puppet("fill 400") == "0"; });
   BOOST_TEST(puppet.events(2) == "opened/playmolt.1, closed slow_reader");
   await_no_connections();
+}
+
+BOOST_AUTO_TEST_CASE(a_node_that_stops_waits_for_the_last_ack_and_then_gives_the_reason) {
+  NodeProcess process(
+      fmt::format("[[service]]\nmodule = 'site'\nconfig = {{ listen = 'ws://{}', net.resume = '1min' }}\n", port),
+      {fixture("net", "site")});
+  SessionPeer(port).begin();  // one that is away holds nothing up
+  SessionPeer peer(port);
+  peer.begin();
+  peer.send_frame("\x04last");
+  BOOST_TEST(peer.next() == "\x04last");
+  process.process().signal(SIGTERM);
+  BOOST_TEST(peer.next() == "\x06");
+  peer.send_frame("\x06");
+  BOOST_TEST(peer.next() == "\x05" + number(8, 1));
+  peer.send_frame("\x05" + number(8, 1));
+  BOOST_TEST(peer.read_close() == "owner_exited");
+  BOOST_TEST(process.process().wait() == 0);
 }
 
 BOOST_AUTO_TEST_CASE(a_client_that_says_no_hello_is_closed_and_no_service_hears_of_it) {

@@ -37,6 +37,8 @@ const finalCodes = new Map([[1000, 'closed'], [1002, 'bad_frame'], [1009, 'frame
 /** Any code but 1000 and 1001 tells the server to keep the session. */
 const comingBack = 4000;
 const checksPerSilence = 4;
+/** The server lets this many bytes go unacknowledged. More may be a long frame, which a push says nothing about. */
+const shortUpload = 32 * 1024;
 
 export class Session {
   private current: State = 'connecting';
@@ -48,6 +50,7 @@ export class Session {
   private received = 0;
   private maxFrame = Infinity;
   private attempt = 0;
+  private hasAskedForAck = false;
   /** It is private to the language as well, so that a session which is logged does not show it. */
   #token: Uint8Array|undefined;
 
@@ -146,13 +149,14 @@ export class Session {
     this.maxFrame = welcome.maxFrame;
     this.failures = 0;
     this.outbox.rewind();
+    this.hasAskedForAck = false;
     this.enter('open');
     this.flush();
     return true;
   }
 
   private take(kind: number|undefined, body: Uint8Array): boolean {
-    this.stalls = 0;
+    if (kind === Kind.ack || this.outbox.bytes < shortUpload) this.stalls = 0;
     if (kind === Kind.binary || kind === Kind.text) {
       this.received++;
       this.frameListeners.emit(kind === Kind.text ? new TextDecoder('utf-8', {ignoreBOM: true}).decode(body) : body);
@@ -161,6 +165,7 @@ export class Session {
     } else {
       const count = kind === Kind.ack ? readCount(body) : undefined;
       if (count === undefined || !this.outbox.acknowledge(count)) return false;
+      this.hasAskedForAck = false;
       this.flush();
     }
     return true;
@@ -177,6 +182,10 @@ export class Session {
       // It was queued before the limit was known.
       if (this.isTooLarge(frame)) return this.end('frame_too_large');
       this.socket?.send(frame);
+      // A small buffer would be full before the server acks unasked.
+      if (this.hasAskedForAck || this.outbox.bytes <= this.options.maxBuffered / 2) continue;
+      this.hasAskedForAck = true;
+      this.socket?.send(frameOf(Kind.ping));
     }
   }
 

@@ -57,6 +57,7 @@ export class Panels {
   }
 
   showConnection(state: State): void {
+    this.draw();  // the last tick has the final score
     this.state = state;
     byId('notice').hidden = state !== 'reconnecting';
     if (state === 'closed') {
