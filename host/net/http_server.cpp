@@ -33,7 +33,7 @@ class HttpConnection final : public Socket, private TransportUser, public std::e
     advance();
   }
 
-  /// A request that has begun is still answered.
+  /// A request that has come whole is still answered.
   void close(std::string_view /*reason*/) override {
     is_leaving_ = true;
     advance_soon();

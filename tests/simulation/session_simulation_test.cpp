@@ -21,6 +21,7 @@ struct Pipe {
   Transport::User writer;
   std::optional<std::string> farewell;
   bool is_closed = false;
+  bool was_cut = false;
 };
 
 class PipeEnd final : public Transport {
@@ -105,7 +106,12 @@ class SessionSimulation {
     // The latest few, so that stale ones still get their turn.
     Pipe& pipe = pipes_[pipes_.size() - 1 - (below(4) == 0 ? below(std::min<std::size_t>(4, pipes_.size())) : 0)];
     if (has_faults && below(300) == 0) is_paused_ = !is_paused_;
-    if (has_faults && below(120) == 0) fail(pipe);
+    if (const Pipe& latest = pipes_.back(); latest.is_closed && !latest.was_cut && !latest.farewell)
+      broken_ = "a hello that has been overtaken displaces no socket";
+    if (has_faults && below(120) == 0) {
+      pipe.was_cut = true;
+      fail(pipe);
+    }
     if ((has_faults && below(120) == 0) || (pipes_.back().is_closed && below(5) == 0)) connect();
     switch (below(8)) {
       case 0:

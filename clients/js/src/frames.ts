@@ -22,7 +22,7 @@ function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 }
 
-export function frameOf(kind: number, body = new Uint8Array()): Uint8Array {
+export function frameOf(kind: number, body: Uint8Array = new Uint8Array()): Uint8Array {
   const frame = new Uint8Array(1 + body.length);
   frame[0] = kind;
   frame.set(body, 1);

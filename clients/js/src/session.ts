@@ -14,7 +14,7 @@ interface Socket {
   addEventListener(type: 'open'|'error', listener: () => void): void;
   addEventListener(type: 'message', listener: (event: {data: unknown}) => void): void;
   addEventListener(type: 'close', listener: (event: {code: number, reason: string}) => void): void;
-  send(data: Uint8Array): void;
+  send(data: unknown): void;
   close(code: number): void;
   terminate?(): void;
 }
