@@ -5,7 +5,9 @@ namespace molt::host {
 HostCalls::Call::Call(HostCalls& calls) : calls_(calls) {
   caller_ = calls_.begin([pending = pending_](const Result<std::string_view>& answer) {
     std::unique_lock lock(pending->mutex);
-    pending->outcome = answer ? Result<std::string>(std::string(*answer)) : answer.error();
+    // A copy of the error would share its text, by a count that ThreadSanitizer cannot see.
+    pending->outcome =
+        answer ? Result<std::string>(std::string(*answer)) : Error(answer.error().code(), answer.error().text());
     lock.unlock();  // the caller takes it as soon as it wakes
     pending->parker.unpark();
   });
