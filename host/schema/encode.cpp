@@ -180,7 +180,8 @@ class Encoder {
     const Json json = spelled(given);
     need(given, json.is_number(), "a number");
     const auto value = json.get<double>();
-    if (type.bits() == 32 && std::isfinite(value) && std::abs(value) > double{std::numeric_limits<float>::max()})
+    // After rounding, as the reader does: the largest float's shortest spelling is a little more than it.
+    if (type.bits() == 32 && std::isfinite(value) && !std::isfinite(static_cast<float>(value)))
       reject(json.dump() + " is out of range");
     out.real(value);
   }

@@ -130,6 +130,14 @@ BOOST_AUTO_TEST_CASE(what_people_type_is_strict_about_names_and_easy_about_spell
   for (const char* wrong : {"", "5", "-1s", "5 parsecs", "1e99s"}) BOOST_TEST(!host::parse_duration(wrong), wrong);
 }
 
+BOOST_AUTO_TEST_CASE(the_largest_float_can_be_typed_as_to_json_spells_it) {
+  const auto typed = [](const char* json) {
+    return host::encode_json(host::parse_json(json), type_of<float>(), host::Source::command);
+  };
+  BOOST_TEST(decode<float>(typed("3.4028235e+38")) == std::numeric_limits<float>::max());
+  BOOST_TEST(contains(thrown_by([&] { typed("-3.4028236e+38"); }), "out of range"));
+}
+
 template <class From, class To>
 bool loses() {
   host::ModuleSchema from;
