@@ -52,13 +52,14 @@ class Cluster(Rig):
         lines = self.call(node, "teller", "Run", {"workload": workload, "size": size})
         return {line["name"]: line["value"] for line in lines}
 
-    def changes(self, seconds: int, node: str, label: str) -> Figures:
+    def changes(self, each: int, node: str, label: str) -> Figures:
         script = self.folder / "update.sql"
         script.write_text("\\set id random(1, 1000)\nUPDATE purses SET gold = gold + 1 WHERE id = :id\n")
-        report = subprocess.run(["pgbench", "-n", "-M", "prepared", "-c", "64", "-j", "2", "-T", str(seconds), "-f",
+        # A count, since -T's time includes connecting: on a busy machine it can run out before the first UPDATE.
+        report = subprocess.run(["pgbench", "-n", "-M", "prepared", "-c", "64", "-j", "2", "-t", str(each), "-f",
                                  script, self.database], check=True, capture_output=True, text=True).stdout
         updates = float(re.findall(r"tps = ([\d.]+)", report)[0])
-        changes = self.tell("changes", int(seconds * updates), node)["entity_change"]
+        changes = self.tell("changes", 64 * each, node)["entity_change"]
         return {f"{label}: pgbench, UPDATEs/s": updates, f"{label}: saved changes/s": changes,
                 f"{label}: changes / UPDATEs": changes / updates}
 
@@ -105,15 +106,15 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="one small run, to see that it works")
     options = parser.parse_args()
     total = 300 if options.quick else 31_000
-    seconds = 1 if options.quick else 4
+    each = 20 if options.quick else 900  # changes by each of the 64 callers
     with Cluster(options.build.resolve(), options.quick) as cluster:
         cluster.start()
-        runs = [cluster.changes(seconds, "a", "one node") for _ in range(1 if options.quick else options.runs)]
+        runs = [cluster.changes(each, "a", "one node") for _ in range(1 if options.quick else options.runs)]
         for name in HOSTS[1:]:
             cluster.start_host(name)
         for figures in runs:
             cluster.await_spread()
-            figures |= cluster.changes(seconds, "gateway", "three nodes") | cluster.calls(10 if options.quick else 300)
+            figures |= cluster.changes(each, "gateway", "three nodes") | cluster.calls(10 if options.quick else 300)
             cluster.tell("store_entities", total)
             figures |= cluster.drain(total)
             cluster.await_spread()

@@ -42,13 +42,14 @@ struct Far : molt::Service {
 
  private:
   molt::Task<> stream(Load load, std::chrono::steady_clock::time_point end) {
-    for (auto began = now(); began < end;) {
+    auto began = now();
+    do {  // at least once, so that a late start still gives a rate
       for (std::uint32_t i = 0; i < load.batch; ++i) send(load.to, Item{1});
       const std::uint64_t value = transient.times.size();
       if (co_await call(load.to, Ask{value}) != value + 1) throw std::runtime_error("a reply is wrong");
       const auto ended = now();
       transient.times.push_back(std::chrono::duration<double, std::micro>(ended - std::exchange(began, ended)).count());
-    }
+    } while (began < end);
   }
 };
 
