@@ -31,14 +31,19 @@ MOLT_STRUCT(BotsState, playing, closed, ticks, gaps, bytes, last_tick)
 struct Bots : molt::NetService {
   /// In ticks: about as often as a person changes keys.
   static constexpr std::uint64_t steer_every = 10;
+  /// One at a time would crawl on a busy machine, where each waits behind a tick for every bot that already plays.
+  static constexpr int connects_at_once = 64;
 
   BotsConfig config;
   BotsState state;
   struct {
     std::minstd_rand random{std::random_device()()};
+    std::uint32_t begun = 0;
   } transient;
 
-  void start() { fork(connect_all()); }
+  void start() {
+    for (int i = 0; i < connects_at_once; ++i) fork(connect_the_rest());
+  }
 
   void on(const molt::NetFrame& frame) {
     constexpr std::string_view tick = R"({"type":"tick","n":)";
@@ -60,10 +65,12 @@ struct Bots : molt::NetService {
   }
 
  private:
-  molt::Task<> connect_all() {
+  molt::Task<> connect_the_rest() {
     try {
-      for (std::uint32_t i = 1; i <= config.count; ++i)
-        write_text(co_await connect(config.server), fmt::format("login\n{} {}\n{}", config.prefix, i, config.password));
+      while (transient.begun < config.count) {
+        const std::string login = fmt::format("login\n{} {}\n{}", config.prefix, ++transient.begun, config.password);
+        write_text(co_await connect(config.server), login);
+      }
     } catch (const molt::Error& error) {
       exit(error.what());
     }

@@ -20,11 +20,12 @@ T = TypeVar("T")
 
 def eventually(condition: Callable[[], T], patience: float = PATIENCE) -> T:
     """The condition's first true value."""
-    deadline = time.monotonic() + patience
+    began = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - began
+        if waited > patience:
             raise TimeoutError("the condition never came true")
-        time.sleep(0.02)
+        time.sleep(0.02 + waited / 20)  # ever less often, since asking takes the cores from what is awaited
     return value
 
 
