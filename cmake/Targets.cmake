@@ -21,11 +21,11 @@ if(MOLT_SANITIZE)
   add_link_options(-fsanitize=${MOLT_SANITIZE})
   # The sanitizers' tables hold 700,000 pointers, which each probe and each child would have to relocate.
   add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)
+else() # looking for these takes time, and once is enough
+  add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wimplicit-fallthrough
+                      -Wno-missing-field-initializers "$<$<COMPILE_LANGUAGE:CXX>:-Wnon-virtual-dtor>")
 endif()
-
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wimplicit-fallthrough
-                    -Wno-missing-field-initializers "$<$<COMPILE_LANGUAGE:CXX>:-Wnon-virtual-dtor>"
-                    $<$<BOOL:${MOLT_WERROR}>:-Werror>)
+add_compile_options($<$<BOOL:${MOLT_WERROR}>:-Werror>)
 
 option(MOLT_PRECOMPILE "Share precompiled headers between molt's own targets (Clang only)" OFF)
 set(CMAKE_PCH_PROLOGUE "") # CMake's makes them system headers, which would silence the warnings in ours
@@ -111,7 +111,7 @@ function(molt_host_part name)
   target_include_directories(molt_${name} PRIVATE "${PROJECT_SOURCE_DIR}/host")
   target_link_libraries(molt_${name} PRIVATE molt::sdk ${ARGN})
   set_target_properties(molt_${name} PROPERTIES UNITY_BUILD ON)
-  if(NOT (MOLT_SANITIZE AND name MATCHES "^(loader|isolation)$")) # which have flags of their own there
+  if(NOT (MOLT_SANITIZE AND name STREQUAL "isolation")) # which has flags of its own there
     molt_use_precompiled(molt_${name} host)
   endif()
   target_sources(molt_host PRIVATE $<TARGET_OBJECTS:molt_${name}>)

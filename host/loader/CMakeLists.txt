@@ -1,4 +1,4 @@
 molt_host_part(loader)
-if(MOLT_SANITIZE) # unoptimised, hashing the modules takes a sixth of the tests' time
-  target_compile_options(molt_loader PRIVATE -O1)
+if(MOLT_SANITIZE) # with a check for each byte, hashing the modules takes an eighth of the tests' time
+  set_source_files_properties(build_hash.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all" SKIP_PRECOMPILE_HEADERS ON)
 endif()

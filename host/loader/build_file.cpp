@@ -4,6 +4,7 @@
 
 #include <boost/core/demangle.hpp>
 
+#include "loader/build_hash.hpp"
 #include "loader/probe.hpp"
 
 namespace molt::host {
@@ -45,8 +46,6 @@ std::string explain_conflict(const BuildFile& candidate, const BuildFiles& other
 }
 
 }  // namespace
-
-std::uint64_t hash_of_build(std::string_view bytes) { return detail::hash_name(bytes); }
 
 std::string explain_link_error(std::string error) {
   if (constexpr std::string_view prefix = "undefined symbol: "; error.starts_with(prefix)) {

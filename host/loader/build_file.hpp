@@ -12,9 +12,6 @@ class Probe;
 
 inline constexpr std::uintmax_t largest_module = std::uintmax_t{2} << 30U;
 
-/// The same in every release of molt, since `run_dir` keeps it.
-std::uint64_t hash_of_build(std::string_view bytes);
-
 /// The file of one build, which a probe has loaded and found sound. It is kept open, so that it can still be loaded
 /// when its path has gone.
 class BuildFile {

@@ -2,6 +2,7 @@
 
 #include "core/log.hpp"
 #include "core/message_names.hpp"
+#include "loader/build_hash.hpp"
 #include "loader/linker.hpp"
 
 namespace molt::host {

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "loader/build_hash.hpp"
+
 namespace molt::host {
 
 namespace fs = std::filesystem;

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <sys/file.h>
 
+#include <algorithm>
 #include <fstream>
 #include <thread>
 
@@ -23,11 +24,13 @@ Words isolated_modules() {
 }
 
 void eventually(const std::function<bool()>& condition, std::source_location where) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+  const auto began = std::chrono::steady_clock::now();
   while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline)
+    const std::chrono::nanoseconds waited = std::chrono::steady_clock::now() - began;
+    if (waited > patience)
       throw std::runtime_error(fmt::format("{}:{}: this never came true", where.file_name(), where.line()));
-    std::this_thread::sleep_for(2ms);
+    // Ever less often, since asking takes the cores from what is awaited.
+    std::this_thread::sleep_for(std::clamp<std::chrono::nanoseconds>(waited / 8, 2ms, 100ms));
   }
 }
 

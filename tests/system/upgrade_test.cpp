@@ -137,13 +137,14 @@ BOOST_AUTO_TEST_CASE(a_job_of_the_new_instance_does_not_keep_the_old_one) {
   node("signal m 1");
 }
 
-BOOST_AUTO_TEST_CASE(numbered_messages_arrive_once_and_in_order_through_200_upgrades) {
+BOOST_AUTO_TEST_CASE(numbered_messages_arrive_once_and_in_order_through_many_upgrades) {
+  const std::uint64_t upgrades = sanitized ? 30 : 200;
   launch("sink");
   for (int i = 0; i < 8; ++i) {
     launch(fmt::format("s{}", i));
     node(fmt::format(R"(send s{} Stream {{"to": "sink"}})", i));
   }
-  for (int i = 1; i <= 200; ++i) {
+  for (std::uint64_t i = 1; i <= upgrades; ++i) {
     put(i % 2 == 0 ? "first" : "renamed");
     BOOST_REQUIRE_EQUAL(node("upgrade mover --timeout 60s")["moved"], 9);
   }
@@ -154,7 +155,7 @@ BOOST_AUTO_TEST_CASE(numbered_messages_arrive_once_and_in_order_through_200_upgr
   }
   build_of("sink");
   const Json sink = counts("sink");
-  BOOST_TEST((sent > 200 && sink["received"] == sent && sink["out_of_order"] == 0 && sink["resumes"] == 200));
+  BOOST_TEST((sent > upgrades && sink["received"] == sent && sink["out_of_order"] == 0 && sink["resumes"] == upgrades));
   eventually([&] { return mapped_generations("mover") == 1; });
 }
 

@@ -1,0 +1,9 @@
+#include "loader/build_hash.hpp"
+
+#include <molt/describe.hpp>
+
+namespace molt::host {
+
+std::uint64_t hash_of_build(std::string_view bytes) { return detail::hash_name(bytes); }
+
+}  // namespace molt::host
