@@ -71,6 +71,18 @@ function(molt_add_folders parent)
   endforeach()
 endfunction()
 
+# Writes a header whose `variable` has the relative path and the text of each file below `folder`.
+function(molt_embed header variable folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${folder}" "${folder}/*")
+  foreach(file IN LISTS files)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}/${file}")
+    file(READ "${folder}/${file}" text)
+    string(APPEND entries "{\"${file}\", R\"molt(${text})molt\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT "${header}" @ONLY CONTENT "#pragma once\n#include <initializer_list>\n#include <utility>
+inline constexpr std::initializer_list<std::pair<const char*, const char*>> @variable@ = {\n@entries@};\n")
+endfunction()
+
 function(molt_for_tests_only target)
   set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
   add_dependencies(molt_tests ${target})

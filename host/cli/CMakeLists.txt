@@ -2,16 +2,8 @@ find_library(MOLT_EDIT edit REQUIRED)
 find_library(MOLT_CURSES ncursesw REQUIRED)
 find_library(MOLT_TINFO tinfo REQUIRED)
 
-# The files of `molt new` are compiled in.
-file(GLOB template CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/sdk/template/*")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${template})
-foreach(file IN LISTS template)
-  cmake_path(GET file FILENAME name)
-  file(READ "${file}" text)
-  string(APPEND entries "{\"${name}\", R\"molt(${text})molt\"},\n")
-endforeach()
-file(CONFIGURE OUTPUT cli/project_template.hpp @ONLY CONTENT
-     "#pragma once\n#include <utility>\ninline constexpr std::pair<const char*, const char*> project_template[] = {\n@entries@};\n")
+molt_embed(cli/project_template.hpp project_template "${PROJECT_SOURCE_DIR}/sdk/template")
+molt_embed(cli/project_template_lua.hpp project_template_lua "${PROJECT_SOURCE_DIR}/sdk/template_lua")
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(molt ${sources})

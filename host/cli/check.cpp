@@ -16,8 +16,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-host::BuildFile probe_file(const fs::path& file, const std::string& expected_name) try {
-  host::BuildFile probed(file, host::read_file(file, host::largest_module));
+host::BuildFile probe_file(const fs::path& file, const std::string& expected_name,
+                           const host::Folders& folders = host::standard_folders(),
+                           const host::LuaOptions& lua = {}) try {
+  const std::string bytes = host::read_build(file, folders, lua);
+  std::optional<host::TemporaryFolder> scratch;
+  const fs::path build = host::is_script(file) ? scratch.emplace() / "build.so" : file;
+  if (scratch) host::write_file(build, bytes);
+  host::BuildFile probed(build, bytes);
   if (!expected_name.empty()) probed.check_name(expected_name);
   return probed;
 } catch (const std::exception& error) {
@@ -38,9 +44,11 @@ Checked checked(const host::BuildFile& file, bool is_fallback) {
 }
 
 /// The build that a node would start with.
-Checked check_module(const host::Folders& folders, const fs::path& run_dir, const std::string& module) {
+Checked check_module(const host::NodeFile& node, const std::string& module) {
+  const host::Folders folders = node.module_folders();
   const fs::path file = host::find_module(folders, module);
-  if (const auto fallback = host::History(run_dir, module).instead_of(file)) {
+  const auto read = [&] { return host::read_build(file, folders, node.lua()); };
+  if (const auto fallback = host::History(node.settings().node.run_dir, module).instead_of(file, read)) {
     warn(fallback->why);
     try {
       if (!fallback->file.empty()) return checked(probe_file(fallback->file, module), true);
@@ -48,18 +56,17 @@ Checked check_module(const host::Folders& folders, const fs::path& run_dir, cons
       warn(std::string(error.text()));
     }
   }
-  return checked(probe_file(file, module), false);
+  return checked(probe_file(file, module, folders, node.lua()), false);
 }
 
 }  // namespace
 
 int check(const std::string& config) {
   const host::NodeFile file(config);
-  const host::Folders folders = file.module_folders();
-  std::ranges::for_each(folders, host::refuse_if_world_writable);
+  std::ranges::for_each(file.module_folders(), host::refuse_if_world_writable);
   std::map<std::string, Checked> known;
   const auto find = [&](const std::string& module) -> const Checked& {
-    if (!known.contains(module)) known[module] = check_module(folders, file.settings().node.run_dir, module);
+    if (!known.contains(module)) known[module] = check_module(file, module);
     return known[module];
   };
   std::ignore = file.modules([&](const host::ModuleSettings& module) {

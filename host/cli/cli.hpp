@@ -27,6 +27,6 @@ int inspect(const std::string& file, bool json);
 int types(const std::vector<std::string>& files);
 int ctl(const Endpoint& endpoint, bool json, const std::vector<std::string>& command);
 int top(const Endpoint& endpoint);
-int new_project(const std::string& name);
+int new_project(const std::string& name, bool in_lua);
 
 }  // namespace molt::cli

@@ -38,6 +38,7 @@ int dispatch(int argc, char** argv) {
   std::string operand;
   std::vector<std::string> files;
   bool json = false;
+  bool in_lua = false;
   Endpoint endpoint;
 
   CLI::App* run_command = app.add_subcommand("run", "Run a node");
@@ -45,11 +46,12 @@ int dispatch(int argc, char** argv) {
   for (CLI::App* command : {run_command, check_command})
     command->add_option("CONFIG", operand, "The node's TOML file")->required();
   CLI::App* inspect_command = app.add_subcommand("inspect", "Show a module file's messages, config and state");
-  inspect_command->add_option("FILE", operand, "The module's .so file")->required();
+  inspect_command->add_option("FILE", operand, "The module's .so or .lua file")->required();
   CLI::App* types_command = app.add_subcommand("types", "Write TypeScript types for the ClientApi of these modules");
   types_command->add_option("FILE", files, "A module's .so file")->required();
   CLI::App* new_command = app.add_subcommand("new", "Write a new module project");
   new_command->add_option("NAME", operand, "The module's name, and its folder's")->required();
+  new_command->add_flag("--lua", in_lua, "In Lua, which needs no compiler");
   CLI::App* top_command = app.add_subcommand("top", "Watch a node's services live");
   CLI::App* ctl_command =
       app.add_subcommand("ctl", "Run an admin command, or prompt for them; `molt ctl help` lists them");
@@ -67,7 +69,7 @@ int dispatch(int argc, char** argv) {
   if (*check_command) return check(operand);
   if (*inspect_command) return inspect(operand, json);
   if (*types_command) return types(files);
-  if (*new_command) return new_project(operand);
+  if (*new_command) return new_project(operand, in_lua);
   std::signal(SIGPIPE, SIG_IGN);
   if (*top_command) return top(endpoint);
   std::vector<std::string> words = ctl_command->remaining();

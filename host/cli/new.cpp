@@ -1,14 +1,15 @@
-// `molt new`: a copy of sdk/template, with the name filled in.
+// `molt new`: a copy of sdk/template or sdk/template_lua, with the name filled in.
 #include <fmt/format.h>
 
 #include "base/files.hpp"
 #include "cli/cli.hpp"
 #include "cli/project_template.hpp"
+#include "cli/project_template_lua.hpp"
 #include "loader/folders.hpp"
 
 namespace molt::cli {
 
-int new_project(const std::string& name) {
+int new_project(const std::string& name, bool in_lua) {
   namespace fs = std::filesystem;
   if (!host::is_module_name(name) || std::isalpha(static_cast<unsigned char>(name[0])) == 0) {
     throw std::runtime_error(fmt::format(
@@ -30,8 +31,10 @@ int new_project(const std::string& name) {
     return text;
   };
   fs::create_directories(name);
-  for (const auto& [file, text] : project_template) host::write_file(fs::path(name) / fill(file), fill(text));
-  fmt::print("Wrote {0}/. Next:\n  cd {0}\n  cmake -S . -B build && cmake --build build\n  molt run node.toml\n", name);
+  for (const auto& [file, text] : in_lua ? project_template_lua : project_template)
+    host::write_file(fs::path(name) / fill(file), fill(text));
+  fmt::print("Wrote {0}/. Next:\n  cd {0}\n{1}  molt run node.toml\n", name,
+             in_lua ? "" : "  cmake -S . -B build && cmake --build build\n");
   return 0;
 }
 

@@ -74,7 +74,11 @@ NodeReport NodeCalls::status() const {
 }
 
 std::string NodeCalls::digest(std::string_view module) const {
-  return sha256(read_file(find_module(loader_.folders(), module), largest_module));
+  return sha256(identity_of(loader_.read(find_module(loader_.folders(), module))));
+}
+
+std::string NodeCalls::file_name(std::string_view module) const {
+  return find_module(loader_.folders(), module).filename();
 }
 
 Encoded NodeCalls::encode(const NodeEncode& wanted) const {

@@ -89,6 +89,7 @@ class NodeCalls {
 
   [[nodiscard]] NodeReport status() const;
   [[nodiscard]] std::string digest(std::string_view module) const;
+  [[nodiscard]] std::string file_name(std::string_view module) const;
 
  private:
   std::string answer(std::uint64_t type, std::string_view payload);

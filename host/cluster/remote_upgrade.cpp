@@ -34,8 +34,8 @@ Json RemoteAdmin::upgrade_all(const Request& request, const Run& locally) {
                                      ? own_.digest(module)
                                      : ask(node, NodeDigest{module}, router_.options().call_timeout);
       if (theirs != digest) {
-        throw detail::make_error(MOLT_REFUSED, fmt::format("its {}.so is another build: SHA-256 {:.12}, and not {:.12}",
-                                                           module, theirs, digest));
+        throw detail::make_error(MOLT_REFUSED, fmt::format("its {} is another build: SHA-256 {:.12}, and not {:.12}",
+                                                           own_.file_name(module), theirs, digest));
       }
     }
   };

@@ -77,6 +77,10 @@ NodeFile::NodeFile(const fs::path& file, const std::vector<std::string>& only)
       document_->reject({list}, fmt::format("write [[{}]], with two brackets", list));
   }
   root.erase("log");
+  // Lua's own spelling of a path is one string.
+  for (const auto& key : {"/lua/path"_json_pointer, "/lua/cpath"_json_pointer}) {
+    if (root.contains(key) && root[key].is_string()) root[key] = Json::array({root[key]});
+  }
   settings_ = read_at<Settings>(*document_, {}, root);
 
   Json own = Json::object();
@@ -109,6 +113,11 @@ void NodeFile::anchor_paths() {
        {&settings_.node.run_dir, &settings_.admin.socket, &settings_.admin.certificate, &settings_.admin.key})
     tidy(*path);
   for (std::string& folder : settings_.node.modules) tidy(folder);
+  for (const auto& [entries, extension] : {std::pair(&settings_.lua.path, ".lua"), {&settings_.lua.cpath, ".so"}}) {
+    for (const std::string& entry : std::exchange(*entries, {})) {
+      for (std::string& pattern : search_patterns(entry, extension)) tidy(entries->emplace_back(std::move(pattern)));
+    }
+  }
   if (!settings_.cluster) return;
   for (std::string* path : settings_.cluster->paths()) tidy(*path);
 }
@@ -152,6 +161,9 @@ void NodeFile::check() const {
   require(admin.listen.empty() || admin.token.size() >= 16, "token",
           "admin over TCP needs a token of at least 16 characters");
   require(admin.certificate.empty() == admin.key.empty(), "key", "TLS needs both a certificate and a key");
+
+  table = {"lua"};
+  require(lua().memory >= 256U << 10U, "memory", "it must be at least 256KiB");
 
   table = {"cluster"};
   if (settings_.cluster) settings_.cluster->check(require);
@@ -291,6 +303,10 @@ Folders NodeFile::module_folders() const {
     if (std::ranges::find(folders, standard) == folders.end()) folders.push_back(standard);
   }
   return folders;
+}
+
+LuaOptions NodeFile::lua() const {
+  return {settings_.lua.path, settings_.lua.cpath, settings_.lua.memory.value_or(LuaOptions().memory)};
 }
 
 NodeFile::ConfigType forgiving(Type type, const std::string& module, std::function<void(const std::string&)> warn) {

@@ -41,6 +41,7 @@ class NodeFile {
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
   /// Those listed, and then that of the standard modules.
   [[nodiscard]] Folders module_folders() const;
+  [[nodiscard]] LuaOptions lua() const;
 
  private:
   NodeFile(const std::filesystem::path& file, const std::vector<std::string>& only);

@@ -98,6 +98,13 @@ struct EntitySettings {
 };
 MOLT_STRUCT(EntitySettings, module, name, idle, save, config)
 
+struct LuaSettings {
+  std::vector<std::string> path;
+  std::vector<std::string> cpath;
+  std::optional<std::uint64_t> memory;
+};
+MOLT_STRUCT(LuaSettings, path, cpath, memory)
+
 struct Settings {
   NodeSettings node;
   AdminSettings admin;
@@ -108,8 +115,9 @@ struct Settings {
   std::vector<ServiceSettings> service;
   std::vector<EntitySettings> entity;
   std::optional<ClusterSettings> cluster;
+  LuaSettings lua;
   std::map<std::string, Value> settings;
 };
-MOLT_STRUCT(Settings, node, admin, metrics, log, module, service, entity, cluster, settings)
+MOLT_STRUCT(Settings, node, admin, metrics, log, module, service, entity, cluster, lua, settings)
 
 }  // namespace molt::host

@@ -154,7 +154,10 @@ molt_status Launcher::signal(ServiceId id, std::int32_t number) {
     signaller = service.instance().signaller();
   });
   if (!exists) return MOLT_NO_SERVICE;
-  if (signaller.function != nullptr) signaller.function(signaller.object, number);
+  if (signaller.function != nullptr) {
+    const std::lock_guard one_at_a_time(signalling_);
+    signaller.function(signaller.object, number);
+  }
   core_.services.slot(id)->unpin(pin);
   core_.router.run_on(id, [](Service* /*service*/) {});  // a move may be waiting for the pin to go
   return signaller.function != nullptr ? MOLT_OK : MOLT_UNHANDLED;

@@ -56,6 +56,7 @@ class Launcher {
   Core& core_;
   ModuleSource* modules_ = nullptr;
   std::atomic<bool> closed_{false};
+  std::mutex signalling_;
 };
 
 }  // namespace molt::host

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <boost/core/demangle.hpp>
+#include <molt/detail/script_build.hpp>
 
 #include "loader/build_hash.hpp"
 #include "loader/probe.hpp"
@@ -63,7 +64,8 @@ std::string explain_link_error(std::string error) {
 BuildFile::BuildFile(std::filesystem::path file, std::string_view bytes)
     : path(std::move(file)),
       descriptor(checked(open(path.c_str(), O_RDONLY | O_CLOEXEC), "cannot read " + path.string())),
-      hash(hash_of_build(bytes)) {
+      hash(hash_of_build(bytes)),
+      is_script(detail::find_script(bytes).has_value()) {
   const ElfFacts facts = read_elf(bytes);
   if (!facts.unique_symbols.empty()) {
     throw std::runtime_error(
@@ -72,14 +74,17 @@ BuildFile::BuildFile(std::filesystem::path file, std::string_view bytes)
                     boost::core::demangle(facts.unique_symbols.front().c_str())));
   }
   Probe probe(probe_marker, {descriptor.get()});
-  ProbeReport report = probe.loaded();
+  ProbeReport report = probe.loaded(is_script ? "its top level" : Probe::usual_suspect);
   if (facts.uses_origin && report.error.find("cannot open shared object") != std::string::npos) {
     report.error +=
         "; $ORIGIN does not work, since a private copy of the module is loaded: link the library statically, or use an "
         "absolute rpath";
   }
   if (!report.error.empty()) throw std::runtime_error(explain_link_error(report.error));
-  reach = reach_of(facts, report.libraries);
+  if (is_script && report.schema.starts_with(detail::script_failure_mark))
+    throw std::runtime_error(report.schema.substr(1));
+  // The Lua runtime leaves nothing behind in the libraries that it uses.
+  if (!is_script) reach = reach_of(facts, report.libraries);
   if (reach.why_kept.empty()) {
     probe.ask({});
     if (const Result<std::string> unloaded = probe.answer("while unloading"); !unloaded)
@@ -91,6 +96,10 @@ BuildFile::BuildFile(std::filesystem::path file, std::string_view bytes)
   takes_signals = report.takes_signals;
   build_id = facts.build_id.empty() ? fmt::format("{:016x}", std::hash<std::string_view>()(bytes)) : facts.build_id;
   libraries = std::move(report.libraries);
+  if (is_script) {  // the runtime's are the same for every script
+    build_id = fmt::format("{:016x}", hash);
+    libraries.clear();
+  }
   try {
     schema = ModuleSchema::parse(report.schema);
   } catch (const std::exception& error) {
@@ -122,6 +131,7 @@ void BuildFile::check_name(std::string_view expected) const {
 std::string BuildFile::why_no_commits(std::string_view role, std::string_view occasion) const {
   if (!saves || !restores) return fmt::format("{} cannot {}, since it has no save or restore", name, role);
   if (!schema.other_members) return {};
+  if (is_script) return fmt::format("{} cannot {}, since it {}", name, role, script_keeps_locals);
   return fmt::format(
       "{} cannot {}, since it has data members besides config, state and transient, which {} would "
       "reset; put those in state or transient",

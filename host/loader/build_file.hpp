@@ -12,6 +12,10 @@ class Probe;
 
 inline constexpr std::uintmax_t largest_module = std::uintmax_t{2} << 30U;
 
+/// What `other_members` means in a script.
+inline constexpr const char* script_keeps_locals =
+    "is written for skynet, and has no molt.state or uses skynet.socket or skynet.multicast";
+
 /// The file of one build, which a probe has loaded and found sound. It is kept open, so that it can still be loaded
 /// when its path has gone.
 class BuildFile {
@@ -26,12 +30,15 @@ class BuildFile {
   /// Why its services could not go on from a commit, or nothing.
   [[nodiscard]] std::string why_not_isolable() const { return why_no_commits("be isolated", "a crash"); }
   [[nodiscard]] std::string why_no_entity() const { return why_no_commits("be an entity", "every load"); }
+  /// What its file in a modules folder is called.
+  [[nodiscard]] std::string file_name() const { return name + (is_script ? ".lua" : ".so"); }
   /// Its own path, unless that has gone.
   [[nodiscard]] std::filesystem::path reachable_path() const;
 
   std::filesystem::path path;
   Descriptor descriptor;
   std::uint64_t hash = 0;
+  bool is_script = false;
   std::string name;
   std::string build_id;
   ModuleSchema schema;

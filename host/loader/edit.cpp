@@ -71,7 +71,7 @@ Candidate Loader::Edit::stage_previous() {
 
 /// Any other file is copied, so that overwriting or deleting it harms nothing.
 Candidate Loader::Edit::stage(const fs::path& path, bool is_private) try {
-  const std::string bytes = read_file(path, largest_module);
+  const std::string bytes = loader_.read(path);
   const std::uint64_t hash = hash_of_build(bytes);
   std::shared_ptr<const BuildFile> file = find_kept(hash);
   for (const std::shared_ptr<Build>& build : live()) {
@@ -118,7 +118,7 @@ void Loader::Edit::load(Candidate& candidate, bool isolated) try {
   record_of(build).kept = file->reach.why_kept.empty() ? nullptr : file;
   record_of(build).library = build.mapping->library();
 } catch (const std::exception& error) {
-  throw cannot_load(module_.name + ".so", error);
+  throw cannot_load(candidate.file->file_name(), error);
 }
 
 std::shared_ptr<Build> Loader::Edit::add_generation(const Candidate& candidate, bool isolated) {
@@ -150,9 +150,13 @@ std::shared_ptr<Build> Loader::Edit::add_generation(const Candidate& candidate, 
   return build;
 }
 
+std::optional<History::Fallback> Loader::Edit::fallback_for(const fs::path& file) const {
+  return history_.instead_of(file, [&] { return loader_.read(file); });
+}
+
 void Loader::Edit::start() {
   const fs::path path = find_module(loader_.folders_, module_.name);
-  std::optional<History::Fallback> fallback = history_.instead_of(path);
+  std::optional<History::Fallback> fallback = fallback_for(path);
   Candidate candidate;
   try {
     if (fallback && !fallback->file.empty()) {
@@ -161,8 +165,8 @@ void Loader::Edit::start() {
       candidate.build->is_fallback = true;
     }
   } catch (const Error& error) {
-    fallback->why = fmt::format("the folder's {}.so is bad, but runs since the last good build does not: {}",
-                                module_.name, error.text());
+    fallback->why = fmt::format("the folder's {} is bad, but runs since the last good build does not: {}",
+                                path.filename().string(), error.text());
   }
   if (!candidate.build) {
     candidate = stage(path, false);
@@ -308,8 +312,8 @@ void Loader::Edit::tie(const BuildFile& file, Edit& other, const Build& needed) 
 
 bool Loader::Edit::restart_runs_current() const try {
   fs::path path = find_module(loader_.folders_, module_.name);
-  if (const auto fallback = history_.instead_of(path); fallback && !fallback->file.empty()) path = fallback->file;
-  return hash_of_build(read_file(path, largest_module)) == module_.current->file->hash;
+  if (const auto fallback = fallback_for(path); fallback && !fallback->file.empty()) path = fallback->file;
+  return hash_of_build(loader_.read(path)) == module_.current->file->hash;
 } catch (const std::exception&) {
   return false;
 }

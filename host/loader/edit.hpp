@@ -69,6 +69,7 @@ class Loader::Edit {
 
  private:
   Candidate stage(const std::filesystem::path& path, bool is_private);
+  [[nodiscard]] std::optional<History::Fallback> fallback_for(const std::filesystem::path& file) const;
   [[nodiscard]] Candidate candidate_for(std::shared_ptr<const BuildFile> file) const;
   [[nodiscard]] std::vector<std::shared_ptr<Build>> live() const;
   [[nodiscard]] std::shared_ptr<const BuildFile> last_that_ran() const;

@@ -12,6 +12,8 @@ namespace molt::host {
 
 namespace fs = std::filesystem;
 
+constexpr std::array module_extensions{".so", ".lua"};
+
 Folders standard_folders() {
   const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
   for (const char* below : {"lib/molt/modules", "modules"}) {
@@ -30,7 +32,8 @@ std::vector<std::string> modules_in(const Folders& folders) {
   for (const fs::path& folder : folders) {
     std::error_code missing;
     for (const fs::path& file : fs::directory_iterator(folder, missing)) {
-      if (file.extension() == ".so" && is_module_name(file.stem().string())) names.insert(file.stem());
+      const bool is_code = std::ranges::find(module_extensions, file.extension()) != module_extensions.end();
+      if (is_code && is_module_name(file.stem().string())) names.insert(file.stem());
     }
   }
   return {names.begin(), names.end()};
@@ -45,25 +48,32 @@ void refuse_if_world_writable(const fs::path& path) {
       fmt::format("anyone can write to {0}, and so run code in this node; mend it with chmod o-w {0}", path.string()));
 }
 
+fs::path locate_module(const Folders& folders, std::string_view name) {
+  for (const fs::path& folder : folders) {
+    for (const char* extension : module_extensions) {
+      fs::path file = folder / fmt::format("{}{}", name, extension);
+      if (std::error_code missing; fs::exists(file, missing)) return file;
+    }
+  }
+  return {};
+}
+
 fs::path find_module(const Folders& folders, std::string_view name) {
   if (!is_module_name(name)) {
     throw detail::make_error(
         MOLT_REFUSED,
         fmt::format(
-            "'{:.100}' is not a module name: use up to 64 letters, digits, '_' and '-', without a folder or \".so\"",
+            "'{:.100}' is not a module name: use up to 64 letters, digits, '_' and '-', without a folder or an ending",
             name));
   }
-  std::vector<std::string> searched;
-  for (const fs::path& folder : folders) {
-    searched.push_back(folder);
-    fs::path file = folder / fmt::format("{}.so", name);
-    if (std::error_code missing; !fs::exists(file, missing)) continue;
-    refuse_if_world_writable(folder);
+  if (fs::path file = locate_module(folders, name); !file.empty()) {
+    refuse_if_world_writable(file.parent_path());
     refuse_if_world_writable(file);
     return file;
   }
+  const std::vector<std::string> searched(folders.begin(), folders.end());
   throw detail::make_error(MOLT_REFUSED,
-                           fmt::format("module '{0}' not found: there is no {0}.so in {1}{2}", name,
+                           fmt::format("module '{0}' not found: there is no {0}.so or {0}.lua in {1}{2}", name,
                                        fmt::join(searched, " or "), suggestion(name, modules_in(folders))));
 }
 

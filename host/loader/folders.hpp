@@ -12,7 +12,9 @@ using Folders = std::vector<std::filesystem::path>;
 Folders standard_folders();
 /// The names of the modules in these folders, sorted.
 std::vector<std::string> modules_in(const Folders& folders);
-/// The file of the module so named, in the first folder that has one. Throws if there is none, or it is unsafe.
+/// The module's .so or else .lua file, in the first folder that has one. Empty if none has.
+std::filesystem::path locate_module(const Folders& folders, std::string_view name);
+/// The same, but it throws if there is none, or it is unsafe.
 std::filesystem::path find_module(const Folders& folders, std::string_view name);
 /// Throws if anyone at all could put code there.
 void refuse_if_world_writable(const std::filesystem::path& path);

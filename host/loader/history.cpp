@@ -82,12 +82,13 @@ fs::path History::last_good(std::uint64_t except) const {
   return {};
 }
 
-std::optional<History::Fallback> History::instead_of(const fs::path& file) const {
+std::optional<History::Fallback> History::instead_of(const fs::path& file,
+                                                     const std::function<std::string()>& read) const {
   if (!exists()) return std::nullopt;
-  const std::uint64_t hash = hash_of_build(read_file(file, largest_module));
+  const std::uint64_t hash = hash_of_build(read());
   const std::optional<Verdict> verdict = verdict_on(hash);
   if (!verdict) return std::nullopt;
-  Fallback fallback{last_good(hash), fmt::format("the folder's {}.so {}, ", module_,
+  Fallback fallback{last_good(hash), fmt::format("the folder's {} {}, ", file.filename().string(),
                                                  wordings.at(static_cast<std::size_t>(*verdict)).text)};
   fallback.why += fallback.file.empty()
                       ? "but run_dir has no good build to run instead"

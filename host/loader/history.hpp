@@ -8,6 +8,7 @@
 // disk is full, and a verdict by a signal handler.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "loader/build_file.hpp"
@@ -29,8 +30,9 @@ class History {
   /// Nothing is written until it is needed.
   History(const std::filesystem::path& run_dir, std::string module);
 
-  /// Nothing, unless the build in this file has a verdict.
-  [[nodiscard]] std::optional<Fallback> instead_of(const std::filesystem::path& file) const;
+  /// Nothing, unless the build in this file has a verdict. `read` gives that build, if it is needed.
+  [[nodiscard]] std::optional<Fallback> instead_of(const std::filesystem::path& file,
+                                                   const std::function<std::string()>& read) const;
   /// The newest that is whole and has no verdict, or an empty path.
   [[nodiscard]] std::filesystem::path last_good(std::uint64_t except) const;
   [[nodiscard]] bool exists() const;

@@ -10,11 +10,12 @@ namespace molt::host {
 
 namespace fs = std::filesystem;
 
-Loader::Loader(Folders folders, fs::path copies, std::unique_ptr<Executor> background, MessageNames& message_names,
-               Log& log)
+Loader::Loader(Folders folders, LuaOptions lua, fs::path copies, std::unique_ptr<Executor> background,
+               MessageNames& message_names, Log& log)
     : message_names_(message_names),
       log_(log),
       folders_(std::move(folders)),
+      lua_(std::move(lua)),
       copies_(std::move(copies)),
       background_(std::move(background)) {
   for (const fs::path& folder : folders_) refuse_if_world_writable(folder);

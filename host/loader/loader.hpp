@@ -9,6 +9,7 @@
 #include "core/service/generation.hpp"
 #include "loader/folders.hpp"
 #include "loader/history.hpp"
+#include "loader/script.hpp"
 
 namespace molt::host {
 
@@ -77,7 +78,7 @@ class Loader final : public ModuleSource {
 
   /// `copies` is a folder of its own in the node's `run_dir`, which it makes and, unless the process dies, removes.
   /// `background` runs the loads that launches need.
-  Loader(Folders folders, std::filesystem::path copies, std::unique_ptr<Executor> background,
+  Loader(Folders folders, LuaOptions lua, std::filesystem::path copies, std::unique_ptr<Executor> background,
          MessageNames& message_names, Log& log);
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
@@ -112,6 +113,9 @@ class Loader final : public ModuleSource {
   /// Those that have services, or that services can still get.
   [[nodiscard]] std::vector<std::shared_ptr<Build>> live_builds() const;
   [[nodiscard]] const Folders& folders() const noexcept { return folders_; }
+  [[nodiscard]] const LuaOptions& lua() const noexcept { return lua_; }
+  /// The build that is in a file of those folders.
+  [[nodiscard]] std::string read(const std::filesystem::path& file) const { return read_build(file, folders_, lua_); }
 
   /// For a process that is dying: keeps the build at fault from running after the restart, if this run was upgraded to
   /// it. That is the first on the stack, or else the one that was `running`. It allocates nothing, and waits for
@@ -166,6 +170,7 @@ class Loader final : public ModuleSource {
   MessageNames& message_names_;
   Log& log_;
   const Folders folders_;
+  const LuaOptions lua_;
   const std::filesystem::path copies_;
   mutable std::mutex mutex_;
   std::map<std::string, Module, std::less<>> modules_;

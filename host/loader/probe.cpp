@@ -26,10 +26,10 @@ Probe::Probe(const char* marker, const std::vector<int>& files) {
                                    descriptors);
 }
 
-ProbeReport Probe::loaded() {
+ProbeReport Probe::loaded(std::string_view suspect) {
   const Result<std::string> report = answer("while loading");
   if (report) return detail::decode<ProbeReport>(*report);
-  return {.error = fmt::format("{}; look at its static initialisers", report.error().text())};
+  return {.error = fmt::format("{}; look at {}", report.error().text(), suspect)};
 }
 
 void Probe::ask(std::string_view request) {

@@ -41,12 +41,13 @@ class Probe {
  public:
   /// For each answer, unless it is given longer.
   static constexpr Nanos patience = nanos(std::chrono::seconds(5));
+  static constexpr const char* usual_suspect = "its static initialisers";
 
   /// `files` are open modules.
   Probe(const char* marker, const std::vector<int>& files);
 
-  /// The answer for the next file. If the probe has died of it, the error says how.
-  ProbeReport loaded();
+  /// The answer for the next file. If the probe has died of it, the error says how, and to look at the `suspect`.
+  ProbeReport loaded(std::string_view suspect = usual_suspect);
   /// Only queues it. The last one must have been answered.
   void ask(std::string_view request);
   /// The next answer, or how the probe has died: "it crashes", then `doing`, and then what is known. Each step has

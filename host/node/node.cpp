@@ -1,5 +1,6 @@
 #include "node/node.hpp"
 
+#include <molt/detail/script_build.hpp>
 #include <random>
 
 #include "admin/server.hpp"
@@ -50,12 +51,14 @@ CoreOptions core_options(const Settings& settings) {
   // Not [admin] or [cluster], which hold secrets.
   for (const auto& [key, value] : flat_settings(settings, {"node", "settings"}))
     options.settings[key] = encode_json(value, {.kind = "any"}, Source::command);
+  options.settings[std::string(detail::node_start_setting)] =
+      detail::encode(std::pair(read_clock(CLOCK_MONOTONIC), read_clock(CLOCK_REALTIME)));
   return options;
 }
 
 /// The keys that differ, of those that a running node cannot change.
 std::vector<std::string> keys_needing_restart(const Settings& running, const Settings& wanted) {
-  const std::initializer_list<const char*> tables{"node", "admin", "metrics", "cluster", "settings", "entity"};
+  const std::initializer_list<const char*> tables{"node", "admin", "metrics", "cluster", "settings", "entity", "lua"};
   Flat before = flat_settings(running, tables);
   Flat after = flat_settings(wanted, tables);
   for (const auto& [key, value] : after) before.try_emplace(key);
@@ -73,8 +76,8 @@ Node::Node(NodeFile file)
       driver_(settings().node.workers.value_or(1), settings().node.offload_threads),
       core_(std::make_unique<Core>(core_options(settings()), clock_, driver_)),
       run_dir_(settings().node.run_dir, core_->options.node_id),
-      loader_(file_.module_folders(), run_dir_.copies(), std::make_unique<ThreadPool>("molt-loader", 2, 1'000'000),
-              core_->message_names, core_->log),
+      loader_(file_.module_folders(), file_.lua(), run_dir_.copies(),
+              std::make_unique<ThreadPool>("molt-loader", 2, 1'000'000), core_->message_names, core_->log),
       isolator_({loader_, core_->router, driver_, clock_, core_->log, core_->message_names},
                 std::make_unique<ThreadPool>("molt-reporter", 1, 64)),
       commands_(core_->log),

@@ -8,15 +8,12 @@
 namespace molt::host {
 namespace {
 
-/// Changes whenever the file that a load would read does.
-std::string stamp_of(const Folders& folders, const std::string& module) {
-  for (const std::filesystem::path& folder : folders) {
-    struct stat file{};
-    if (stat((folder / (module + ".so")).c_str(), &file) != 0) continue;
-    return fmt::format("{} {} {} {} {}", file.st_dev, file.st_ino, file.st_size, file.st_ctim.tv_sec,
-                       file.st_ctim.tv_nsec);
-  }
-  return {};
+/// Changes whenever the file does.
+std::string stamp_of(const std::filesystem::path& path) {
+  struct stat file{};
+  if (stat(path.c_str(), &file) != 0) return "none;";
+  return fmt::format("{} {} {} {} {};", file.st_dev, file.st_ino, file.st_size, file.st_ctim.tv_sec,
+                     file.st_ctim.tv_nsec);
 }
 
 }  // namespace
@@ -35,14 +32,28 @@ Watcher::Watcher(Loader& loader, Upgrader& upgrader, Log& log, Watch mode)
 }
 
 void Watcher::poll(bool first) {
+  std::unordered_map<std::string, std::string> stamps;  // since scripts share most of their files
+  const auto stamp_all = [&](const std::filesystem::path& file, const Seen& seen) {
+    std::string all = stamp_of(file);
+    for (const std::filesystem::path& input : seen.inputs) {
+      const auto [known, is_new] = stamps.try_emplace(input);
+      if (is_new) known->second = stamp_of(input);
+      all += known->second;
+    }
+    return all;
+  };
   for (const std::string& module : modules_in(loader_.folders())) {
-    const std::string stamp = stamp_of(loader_.folders(), module);
+    const std::filesystem::path file = locate_module(loader_.folders(), module);
+    if (file.empty()) continue;
     Seen& seen = files_[module];
-    const bool settled = std::exchange(seen.latest, stamp) == stamp;
-    if (first) seen.handled = stamp;
+    const bool settled = stamp_all(file, seen) == seen.latest;
+    if (!settled) {
+      seen.inputs = inputs_of(file, loader_.lua());
+      seen.latest = stamp_all(file, seen);
+    }
+    if (first) seen.handled = seen.latest;
     // A change stays unhandled until the module is loaded, since a load that is under way may have the older file.
-    if (settled && !stamp.empty() && loader_.is_loaded(module) && std::exchange(seen.handled, stamp) != stamp)
-      act(module);
+    if (settled && loader_.is_loaded(module) && std::exchange(seen.handled, seen.latest) != seen.latest) act(module);
   }
 }
 

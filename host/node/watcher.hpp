@@ -13,7 +13,7 @@ class Loader;
 class Log;
 class Upgrader;
 
-/// Reloads or upgrades a loaded module when its file changes.
+/// Reloads or upgrades a loaded module when its file changes, or one that its script requires.
 ///
 /// It compares what stat() says a few times a second. Unlike inotify, that also sees a symlink switched anywhere
 /// along the path, and a folder that is replaced whole. It acts once a file has stayed the same for two polls, and
@@ -24,6 +24,7 @@ class Watcher {
 
  private:
   struct Seen {
+    std::vector<std::filesystem::path> inputs;
     std::string handled;
     std::string latest;
   };

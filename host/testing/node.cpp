@@ -114,8 +114,8 @@ std::string Node::state_encoded(Target service) {
 }
 
 void Node::upgrade(const std::filesystem::path& file, const std::vector<std::string>& drop) {
-  std::filesystem::copy_file(file, world_->folder.path() / file.filename(),
-                             std::filesystem::copy_options::overwrite_existing);
+  // A script is built where it is, since the files that it requires are beside it.
+  host::write_file(world_->folder / (file.stem() += ".so"), world_->loader.read(file));
   const host::UpgradeRequest request{.modules = {file.stem()}, .drop = drop};
   world_->entities.is_upgrading = true;
   const std::shared_ptr<void> upgrading(nullptr, [this](void* /*none*/) { world_->entities.is_upgrading = false; });

@@ -19,6 +19,16 @@ host::Folders with_first(const std::filesystem::path& first, host::Folders rest)
   return rest;
 }
 
+host::LuaOptions lua_options(const testing::Options& given) {
+  host::LuaOptions lua;
+  for (const auto& [key, value] : given.settings) {
+    if (key == "lua.path") lua.path = host::search_patterns(value.as<std::string>(), ".lua");
+    if (key == "lua.cpath") lua.cpath = host::search_patterns(value.as<std::string>(), ".so");
+    if (key == "lua.memory") lua.memory = value.as<std::uint64_t>();
+  }
+  return lua;
+}
+
 struct StandInInstance {
   molt_context* context = nullptr;
   StandInState* state = nullptr;
@@ -62,7 +72,7 @@ std::shared_ptr<host::Generation> make_stand_in_code() {
 TestWorld::TestWorld(const testing::Options& options, std::uint64_t node_id, const std::string& name)
     : driver(clock, options.seed),
       core(manual_options(options, node_id, name), clock, driver),
-      loader(with_first(folder.path(), options.modules), folder.path() / "run/copies",
+      loader(with_first(folder.path(), options.modules), lua_options(options), folder.path() / "run/copies",
              std::make_unique<host::InlineExecutor>(), core.message_names, core.log),
       entities(core, driver, loader, upgrader, options.entities),
       stand_in_code_(make_stand_in_code()) {

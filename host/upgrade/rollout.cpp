@@ -9,9 +9,11 @@
 namespace molt::host {
 namespace {
 
-constexpr const char* has_other_members =
-    "has data members besides config, state and transient, which a move would reset (or it has a constructor or "
-    "private data, and padding that could hide one)";
+const char* has_other_members(const BuildFile& build) {
+  if (build.is_script) return script_keeps_locals;
+  return "has data members besides config, state and transient, which a move would reset (or it has a constructor or "
+         "private data, and padding that could hide one)";
+}
 
 /// In its turn: why a service has not moved.
 std::string explain_stay(Service& service) {
@@ -98,9 +100,12 @@ std::string Rollout::check_target() const {
   if (request_.rollback || can_be_left(*target_.file) ||
       std::ranges::none_of(replaced_, [](const auto& file) { return can_be_left(*file); }))
     return {};
-  return fmt::format("no later upgrade or rollback could move a service of {}, since the new build {}; {}or use reload",
-                     report.module, target_.file->saves ? has_other_members : "has no save",
-                     target_.file->saves ? "put those in transient, " : "add one, ");
+  const char* mend = !target_.file->saves      ? "add one"
+                     : target_.file->is_script ? "mend that"
+                                               : "put those in transient";
+  return fmt::format(
+      "no later upgrade or rollback could move a service of {}, since the new build {}; {}, or use reload",
+      report.module, target_.file->saves ? has_other_members(*target_.file) : "has no save", mend);
 }
 
 bool Rollout::is_to_move(const Snapshot& service) const {
@@ -138,7 +143,7 @@ const Rollout::Route& Rollout::route_from(const Build& from) {
   Route& route = entry->second;
   if (!added) return route;
   if (!moves_) note_replaced(from);
-  if (from.schema().other_members) return route = {{}, fmt::format("it {}; use reload", has_other_members)};
+  if (from.schema().other_members) return route = {{}, fmt::format("it {}; use reload", has_other_members(*from.file))};
   if (!from.file->saves || !target_.file->restores)
     return route = {{}, "its module has no save or restore; use reload"};
 

@@ -289,8 +289,8 @@ class Upgrader::Release {
         rollout.move();
       }
       if (request_.rollback && request_.only == 0 && !rollout.edit().restart_runs_current())
-        report_.warnings.push_back(
-            fmt::format("a restart would load the folder's {}.so, which is another build", rollout.report.module));
+        report_.warnings.push_back(fmt::format("a restart would load the folder's {}, which is another build",
+                                               rollout.edit().current()->file->file_name()));
     }
     if (request_.rollback || request_.only != 0) return;
     const bool has_changed_any = std::ranges::any_of(report_.modules, &ModuleReport::is_new);

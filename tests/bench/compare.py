@@ -27,16 +27,20 @@ SHARED = ["pingpong", "pairs", "ring", "fanin", "call", "spawn", "timers", "slee
 OWN = ["realistic", "large", "bystander", "blocked", "jobs", "upgrade", "rounds", "connections",
        "isolated", "isolated_latency", "isolated_commit", "isolated_crash", "isolated_idle",
        "entities", "entities_stored", "http"]
+# Beside skynet's Lua services. In the first molt runs scripts of its own, and in the second the very same as skynet.
+LUA = ["lua_pingpong", "lua_call", "lua_spawn", "lua_echo"]
+SKYNET_API = ["skynet_pingpong", "skynet_call", "skynet_spawn", "skynet_echo"]
+ALL = SHARED + OWN + LUA + SKYNET_API
 
 Command = list[str]
 Figures = dict[tuple[str, str], float]
 Results = dict[tuple[str, str], dict[str, list[float]]]
 
 
-def measure(command: Command) -> Figures:
+def measure(command: Command, prefix: str = "") -> Figures:
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=300).stdout
     lines = (line.split() for line in output.splitlines())
-    return {(words[1], words[3]): float(words[2]) for words in lines if len(words) == 4}
+    return {(prefix + words[1], words[3]): float(words[2]) for words in lines if len(words) == 4}
 
 
 @contextlib.contextmanager
@@ -110,7 +114,7 @@ class Programs:
         }
         self.names = ["molt"] + [name for name, found in present.items() if found and (not names or name in names)]
         builds: list[list[str | Path]] = []
-        if "echo" in workloads:
+        if any(workload.endswith("echo") for workload in workloads):
             builds.append(["cmake", "--build", BUILD, "--target", "echo_load", "asio_echo"])
         if "http" in workloads:
             builds.append(["cmake", "--build", BUILD, "--target", "beast_http"])
@@ -124,13 +128,32 @@ class Programs:
         for build in builds:
             subprocess.run(build, check=True, stdout=sys.stderr)
 
+    def molt_node(self, modules: list[Path], rest: str) -> Command:
+        file = self.folder / "node.toml"
+        file.write_text(f"[node]\nworkers = 2\nmodules = {[str(folder) for folder in modules]}\n{rest}")
+        return [str(BUILD / "bin/molt"), "run", str(file)]
+
+    def skynet_node(self, name: str, config: str, workload: str, port: int) -> Command:
+        preload = [f"LD_PRELOAD={ctypes.util.find_library('jemalloc')}"] if "jemalloc" in name else []
+        settings = [f"BENCH_SO={self.folder}", f"BENCH_LUA={PEERS}", f"BENCH_WORKLOAD={workload}", f"BENCH_PORT={port}"]
+        return ["env", *preload, *settings, f"{self.skynet}/skynet", str(PEERS / config)]
+
+    def lua_command(self, name: str, workload: str, port: int) -> Command | None:
+        api, shape = workload.split("_")
+        if name.startswith("skynet"):
+            return self.skynet_node(name, "skynet_lua.config", shape, port)
+        main = "lua_main" if api == "lua" else "bench_main"
+        rest = (f'[log]\nfile = "/dev/null"\n[settings]\nworkload = "{shape}"\nport = {port}\n'
+                f'[[service]]\nmodule = "{main}"\n')
+        return self.molt_node([HERE, PEERS], rest) if name == "molt" else None
+
     def command(self, name: str, workload: str, port: int) -> Command | None:
+        if workload in LUA + SKYNET_API:
+            return self.lua_command(name, workload, port)
         if name == "molt" and workload in ("echo", "connections", "http"):
             module, scheme = ("hello", "http") if workload == "http" else ("echo", "tcp")
-            file = self.folder / "node.toml"
-            file.write_text(f'[node]\nworkers = 2\nmodules = ["{BUILD}/modules", "{BUILD}/fixtures/bench"]\n'
-                            f'[[service]]\nmodule = "{module}"\nconfig.listen = "{scheme}://127.0.0.1:{port}"\n')
-            return [str(BUILD / "bin/molt"), "run", str(file)]
+            return self.molt_node([BUILD / "modules", BUILD / "fixtures/bench"],
+                                  f'[[service]]\nmodule = "{module}"\nconfig.listen = "{scheme}://127.0.0.1:{port}"\n')
         if name == "molt":
             return [str(BUILD / "bin/molt-bench"), workload]
         if name == "beast":
@@ -138,9 +161,7 @@ class Programs:
         if workload not in SHARED:
             return None
         if name.startswith("skynet"):
-            preload = [f"LD_PRELOAD={ctypes.util.find_library('jemalloc')}"] if "jemalloc" in name else []
-            settings = [f"BENCH_SO={self.folder}", f"BENCH_WORKLOAD={workload}", f"BENCH_PORT={port}"]
-            return ["env", *preload, *settings, f"{self.skynet}/skynet", str(PEERS / "skynet.config")]
+            return self.skynet_node(name, "skynet.config", workload, port)
         if workload == "echo" or name == "asio":
             return [str(BUILD / "bin/asio_echo"), str(port)] if (name, workload) == ("asio", "echo") else None
         if name == "caf":
@@ -157,7 +178,9 @@ class Programs:
             return {}
         if workload == "connections":
             return measure_connections(command, port)
-        return measure_server(workload, command, port) if workload in ("echo", "http") else measure(command)
+        if workload.endswith(("echo", "http")):
+            return measure_server(workload, command, port)
+        return measure(command, workload.split("_")[0] + "_" if workload in LUA + SKYNET_API else "")
 
     def take_turns(self, workload: str, runs: int) -> Results:
         """A peer that fails sits out the workload's remaining rounds. A failure of molt's ends the comparison."""
@@ -183,13 +206,13 @@ def short(value: float) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=" ".join(SHARED + OWN))
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=" ".join(ALL))
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--peer", action="append",
                         help="skynet, skynet+jemalloc, caf, erlang, asio or beast; default: all")
     options = parser.parse_args()
-    workloads = options.workloads or SHARED + OWN
-    if unknown := set(workloads) - set(SHARED + OWN):
+    workloads = options.workloads or ALL
+    if unknown := set(workloads) - set(ALL):
         parser.error(f"no such workload: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as folder:
         programs = Programs(Path(folder), workloads, options.peer)

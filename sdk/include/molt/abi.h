@@ -239,7 +239,8 @@ typedef struct molt_module {
   /* [turn] */
   molt_load (*dispatch)(void* instance, const molt_message*);
 
-  /* [any] Runs on the signaller's thread, even in the middle of a turn: it may touch atomics only. */
+  /* [any] Runs on the signaller's thread, even in the middle of a turn: it may touch atomics only.
+   * A node gives one signal at a time. */
   void (*signal)(void* instance, int32_t number);
   /* [turn] Writes the state as `version` has it, changing nothing; on failure, writes the cause instead. */
   molt_status (*save)(void* instance, uint32_t version, const molt_sink* out);

@@ -44,7 +44,7 @@ struct Options {
   std::vector<std::filesystem::path> modules;
   /// With 0, services run in the order in which they became ready. Any other seed shuffles that, repeatably.
   std::uint64_t seed = 0;
-  /// What Service::setting gives, by dotted key.
+  /// What Service::setting gives, by dotted key. "lua.path", "lua.cpath" and "lua.memory" stand for [lua].
   std::map<std::string, Value> settings;
   /// The modules that run in processes of their own, as with `isolate = true`.
   std::vector<std::string> isolate;

@@ -123,7 +123,8 @@ class Reader {
     expected("a string");
   }
 
-  std::size_t array() { return count(0x90, 0xdc, "an array"); }
+  /// An empty map will do, since Lua has one empty table for both.
+  std::size_t array() { return json_bytes == nullptr && accept("\x80") ? 0 : count(0x90, 0xdc, "an array"); }
   [[gnu::always_inline]] std::size_t map() { return count(0x80, 0xde, "a map"); }
 
   molt_address address() {

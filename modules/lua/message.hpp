@@ -1,0 +1,22 @@
+#pragma once
+
+#include "binding.hpp"
+#include "codec.hpp"
+
+namespace molt::lua {
+
+/// A message, from the two arguments that are its name and its fields.
+struct Message {
+  Message(const Call& call, int index)
+      : name(call.string(index).data()),
+        type(detail::hash_name(call.string(index))),
+        fields(call.lua, call.table(index + 1), call.script.max_message()) {
+    if (detail::Reader(fields.bytes()).type() != detail::Reader::Type::map) call.expected(index + 1, "named fields");
+  }
+
+  const char* name;
+  std::uint64_t type;
+  Encoded fields;
+};
+
+}  // namespace molt::lua
