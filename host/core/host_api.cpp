@@ -200,6 +200,7 @@ molt_address lookup(molt_context* context, molt_bytes name) {
   const ServiceId id = core_of(context).router.resolve({{}, name});
   if (id == service.id() && service.held_effects() != nullptr && service.held_effects()->has_given_up(view(name)))
     return {};
+  if (view(name).starts_with(':') && !core_of(context).services.exists(id)) return {};
   return id != 0 ? core_of(context).router.address_of(id) : molt_address{};
 }
 

@@ -26,7 +26,7 @@ class SourceFinder {
     patterns_.insert(patterns_.end(), lua.path.begin(), lua.path.end());
   }
 
-  [[nodiscard]] std::string folder() const { return fs::absolute(script_).parent_path(); }
+  [[nodiscard]] std::string folder() const { return fs::absolute(script_).lexically_normal().parent_path(); }
   [[nodiscard]] const std::vector<std::string>& patterns() const { return patterns_; }
 
   detail::ScriptSources find() {
@@ -77,11 +77,15 @@ class SourceFinder {
       const std::string_view ending = std::string_view(pattern).substr(mark + 1);
       const fs::path top = inputs.emplace_back(fs::path(root + start).parent_path());
       std::error_code missing;
-      for (const auto& entry :
-           fs::recursive_directory_iterator(top, fs::directory_options::skip_permission_denied, missing)) {
-        const std::string file = entry.path();
-        if (entry.is_directory(missing)) inputs.push_back(entry.path());
-        if (!file.starts_with(root + start) || !file.ends_with(ending)) continue;
+      for (fs::recursive_directory_iterator entries(top, fs::directory_options::skip_permission_denied, missing), end;
+           entries != end; ++entries) {
+        const std::string file = entries->path();
+        if (!file.starts_with(root + start)) {
+          entries.disable_recursion_pending();
+          continue;
+        }
+        if (entries->is_directory(missing)) inputs.emplace_back(file);
+        if (!file.ends_with(ending)) continue;
         const std::size_t from = root.size() + start.size();
         if (file.size() < from + ending.size()) continue;
         std::string rest = file.substr(from, file.size() - from - ending.size());

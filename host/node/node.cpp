@@ -56,6 +56,15 @@ CoreOptions core_options(const Settings& settings) {
   return options;
 }
 
+/// Many projects have a logger.lua of their own, which would take the standard logger's place and lose every line.
+void check_logger(const Build& logger) {
+  if (!logger.file->is_script || logger.schema().messages.contains("LogRecord")) return;
+  throw detail::make_error(
+      MOLT_REFUSED,
+      fmt::format("{} does not handle LogRecord, and so cannot be the node's logger; rename it, or set [log] module",
+                  logger.file->file_name()));
+}
+
 /// The keys that differ, of those that a running node cannot change.
 std::vector<std::string> keys_needing_restart(const Settings& running, const Settings& wanted) {
   const std::initializer_list<const char*> tables{"node", "admin", "metrics", "cluster", "settings", "entity", "lua"};
@@ -163,6 +172,7 @@ void Node::start() {
   load_module_options(loader_, file_);
   const std::vector<ServiceSettings> services = services_of(loader_, file_, warnings);
   const std::vector<std::string> entity_configs = entity_configs_of(loader_, file_, warnings);
+  check_logger(*loader_.ensure_loaded(services.front().module));
   supervisor_->start({services.front()}, stopping_);
   loader_.open_log();
   std::ranges::move(disagreements_in(loader_), std::back_inserter(warnings));

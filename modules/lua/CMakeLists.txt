@@ -11,6 +11,10 @@ molt_own_module(lua_runtime AS runtime SOURCES ${sources}
                 LIBRARIES ${MOLT_LUA_CJSON} ${MOLT_LUA} OpenSSL::Crypto nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 molt_embed(lua_libraries.hpp lua_libraries "${CMAKE_CURRENT_SOURCE_DIR}/lib")
 target_include_directories(lua_runtime SYSTEM PRIVATE "${MOLT_LUA_HEADERS}" "${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_options(lua_runtime PRIVATE -fno-plt) # most of what it does is to call Lua's library
+if(NOT MOLT_SANITIZE) # each build of each script is a copy of it
+  target_link_options(lua_runtime PRIVATE LINKER:--strip-debug)
+endif()
 if(MOLT_SANITIZE STREQUAL "thread") # TSan does not see Lua's longjmp, so its own copy of the stack would only grow
   target_compile_options(lua_runtime PRIVATE "SHELL:-mllvm -tsan-instrument-func-entry-exit=0")
 endif()

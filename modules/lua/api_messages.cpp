@@ -25,7 +25,7 @@ int request(Call& call) {
   const std::int64_t timeout = call.timeout(4);
   const Message message(call, 2);
   const molt_host& host = call.host();
-  return call.await(message.name, Outcome, [&](std::uint64_t tag) {
+  return call.await(message.name.data(), Outcome, [&](std::uint64_t tag) {
     return (host.*Begin)(call.context(), &to, message.type, message.fields.abi(), timeout, tag);
   });
 }

@@ -189,30 +189,40 @@ int call_data(Call& call) {
 
 // Answers
 
-int answer(const Call& call, std::uint64_t kept, int index) {
+bool answer(const Call& call, std::uint64_t kept, int index) {
   detail::Writer out;
   write_data(out, data_at(call, index));
   call.host().reply(call.context(), kept, out.abi());
-  return call.give(out.bytes().size() <= call.script.max_message());
+  return out.bytes().size() <= call.script.max_message();
 }
 
-/// (msg, sz)
+/// Whether the service of this node with that id has ended. 0 stands for any other caller, and has not.
+bool has_ended(const Call& call, lua_Integer handle) {
+  if (handle == 0) return false;
+  const Address address({call.host().self(call.context()).node, static_cast<std::uint64_t>(handle)});
+  return call.host().lookup(call.context(), detail::to_abi(address.text())).node == 0;
+}
+
+int is_running(Call& call) { return call.give(!has_ended(call, call.integer(1))); }
+
+/// (msg, sz). It gives false if a caller that was kept waiting has ended meanwhile.
 int ret(Call& call) {
   Fiber* const fiber = call.script.fibers.current();
   if (fiber == nullptr || fiber->session < 0)
     throw std::invalid_argument("No session: this coroutine has no request to answer");
-  const int results = fiber->owes ? answer(call, fiber->kept, 1) : call.give(false);
+  const bool has_left = fiber->owes && answer(call, fiber->kept, 1);
   fiber->session = -1;
   fiber->owes = false;
-  return results;
+  return call.give(has_left &&
+                   (fiber->kept == MOLT_CURRENT || !has_ended(call, handle_of(call.script.link, fiber->sender))));
 }
 
 /// (reply, msg, sz)
 int answer_kept(Call& call) {
   std::uint64_t& kept = call.reply(1);
-  const int results = kept != 0 ? answer(call, kept, 2) : call.give(false);
+  const bool has_left = kept != 0 && answer(call, kept, 2);
   kept = 0;
-  return results;
+  return call.give(has_left);
 }
 
 /// Gives the session and the source of the request that this coroutine has yet to answer. With true, it is rid of it.
@@ -287,13 +297,14 @@ int published(Call& call) {
 
 Functions skynet_primitives() {
   static constexpr luaL_Reg all[] = {
-      {"on_skynet", bind<on_skynet>}, {"on_event", bind<on_event>}, {"owes", bind<owes>},
-      {"pack", bind<pack>},           {"unpack", bind<unpack>},     {"tostring", bind<data_text>},
-      {"send", bind<send_data>},      {"redirect", bind<redirect>}, {"forward", bind<forward_data>},
-      {"call", bind<call_data>},      {"ret", bind<ret>},           {"answer", bind<answer_kept>},
-      {"session", bind<session>},     {"handle", bind<handle>},     {"hpc", bind<steady_nanoseconds>},
-      {"about", bind<about>},         {"quit", bind<quit>},         {"limit_memory", bind<limit_memory>},
-      {"stop_node", bind<stop_node>}, {"publish", bind<publish>},   {"published", bind<published>}};
+      {"on_skynet", bind<on_skynet>},       {"on_event", bind<on_event>},   {"owes", bind<owes>},
+      {"is_running", bind<is_running>},     {"pack", bind<pack>},           {"unpack", bind<unpack>},
+      {"tostring", bind<data_text>},        {"send", bind<send_data>},      {"redirect", bind<redirect>},
+      {"forward", bind<forward_data>},      {"call", bind<call_data>},      {"ret", bind<ret>},
+      {"answer", bind<answer_kept>},        {"session", bind<session>},     {"handle", bind<handle>},
+      {"hpc", bind<steady_nanoseconds>},    {"about", bind<about>},         {"quit", bind<quit>},
+      {"limit_memory", bind<limit_memory>}, {"stop_node", bind<stop_node>}, {"publish", bind<publish>},
+      {"published", bind<published>}};
   return all;
 }
 

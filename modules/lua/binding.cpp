@@ -69,9 +69,10 @@ molt_address Call::address(int index) const {
 }
 
 molt_target Call::target(int index) const {
-  if (lua_type(lua, index) == LUA_TNUMBER) return {{host().self(context()).node, id(index)}, {}};
+  const int type = lua_type(lua, index);
+  if (type == LUA_TNUMBER) return {{host().self(context()).node, id(index)}, {}};
   if (const molt_address* found = to_address(lua, index)) return {*found, {}};
-  if (lua_type(lua, index) != LUA_TSTRING) expected(index, "address or name");
+  if (type != LUA_TSTRING) expected(index, "address or name");
   const std::string_view name = string_at(lua, index);
   if (!name.starts_with(':')) return {{}, detail::to_abi(name)};
   // skynet's spelling has no node.
@@ -88,12 +89,11 @@ std::uint64_t& Call::reply(int index) const {
 }
 
 int Call::table(int index) const {
-  if (!has(index)) {
-    if (lua_gettop(lua) < index) lua_settop(lua, index);
-    lua_newtable(lua);
-    lua_replace(lua, index);
-  }
-  need(index, LUA_TTABLE);
+  if (lua_istable(lua, index)) return index;
+  if (has(index)) expected(index, "table");
+  if (lua_gettop(lua) < index) lua_settop(lua, index);
+  lua_newtable(lua);
+  lua_replace(lua, index);
   return index;
 }
 
@@ -118,8 +118,6 @@ int reply_value(lua_State* lua, const molt_message& outcome) {
 }
 
 int after_wait(lua_State* lua, int /*status*/, lua_KContext top) {
-  const Fiber* const fiber = Script::of(lua).fibers.current();
-  if (fiber == nullptr || fiber->thread != lua) return luaL_error(lua, "only molt can resume a coroutine that waits");
   const int succeeded = static_cast<int>(top) + 1;
   return lua_toboolean(lua, succeeded) != 0 ? lua_gettop(lua) - succeeded : lua_error(lua);
 }

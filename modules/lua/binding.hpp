@@ -32,16 +32,17 @@ class Call {
     return *static_cast<const Table*>(table);
   }
 
-  [[nodiscard]] bool has(int index) const noexcept { return !lua_isnoneornil(lua, index); }
+  [[nodiscard]] bool has(int index) const noexcept { return lua_type(lua, index) > LUA_TNIL; }
   void need(int index, int type) const {
     if (lua_type(lua, index) != type) [[unlikely]]
       expected(index, lua_typename(lua, type));
   }
   /// It ends in a NUL, and lasts as long as the call, a wait included.
   [[nodiscard]] std::string_view string(int index) const {
-    if (lua_isstring(lua, index) == 0) [[unlikely]]
+    const std::string_view text = string_at(lua, index);
+    if (text.data() == nullptr) [[unlikely]]
       expected(index, "string");
-    return string_at(lua, index);
+    return text;
   }
   [[nodiscard]] molt_bytes bytes(int index) const { return detail::to_abi(string(index)); }
   [[nodiscard]] molt_bytes bytes_or(int index, std::string_view usual) const {

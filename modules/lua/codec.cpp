@@ -102,6 +102,7 @@ class Encoder {
     if (payload_ == Payload::state || luaL_getmetafield(lua_, index, "__pairs") == LUA_TNIL)
       return write_entries(index, own);
     lua_pop(lua_, 1);
+    has_run_code_ = true;
     lua_pushcfunction(lua_, copy_pairs);
     lua_pushvalue(lua_, index);
     Interpreter::of(lua_).call(lua_, 1, 1);
@@ -132,9 +133,8 @@ class Encoder {
     out_.map(count);
     for (lua_pushnil(lua_); lua_next(lua_, table) != 0; lua_pop(lua_, 1), --count) {
       write_key(key, own);
-      const bool may_run_code = lua_type(lua_, key + 1) == LUA_TTABLE;
       write_member(key, own);
-      if (may_run_code && !has_key(table, key)) changed();
+      if (has_run_code_ && !has_key(table, key)) changed();
     }
     if (count != 0) changed();
   }
@@ -174,6 +174,7 @@ class Encoder {
   detail::Writer& out_;
   std::size_t limit_;
   Payload payload_;
+  bool has_run_code_ = false;
 };
 
 class Decoder {
@@ -223,8 +224,9 @@ class Decoder {
   void read_map(int depth) {
     std::size_t count = in.map();
     for (lua_createtable(lua_, 0, room_for(count)); count > 0; --count) {
-      read(depth);
-      if (lua_isnil(lua_, -1) || lua_rawequal(lua_, -1, -1) == 0)
+      const bool is_named = in.type() == Kind::string;
+      is_named ? push(lua_, in.string()) : read(depth);
+      if (!is_named && (lua_isnil(lua_, -1) || lua_rawequal(lua_, -1, -1) == 0))
         detail::Reader::fail("a key is null or not a number, which Lua cannot hold");
       if (payload_ == Payload::state && depth == 1 && in.nil()) {
         lua_pushlightuserdata(lua_, nullptr);  // a field that is nil does not get its default

@@ -6,10 +6,14 @@
 
 #include <fmt/format.h>
 
+#include <csignal>
 #include <thread>
 
 namespace molt::lua {
 namespace {
+
+/// A node gives one signal at a time.
+std::atomic<Interpreter*> to_interrupt{nullptr};
 
 int to_text(lua_State* lua) {
   luaL_tolstring(lua, 1, nullptr);
@@ -29,6 +33,7 @@ class Interpreter::Running {
  public:
   Running(Interpreter& owner, lua_State* thread) noexcept
       : owner_(owner), limit_(owner, true), outer_(owner.running_.load(std::memory_order_relaxed)) {
+    if (outer_ == nullptr) owner.ceiling_ = std::clamp(owner.used_ + headroom, owner.memory_, owner.memory_ + grace);
     owner.running_.store(thread, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     owner.worker_.store(pthread_self(), std::memory_order_relaxed);
@@ -55,7 +60,8 @@ class Interpreter::Running {
   lua_State* outer_;
 };
 
-Interpreter::Interpreter(std::size_t memory) : memory_(memory), main_(lua_newstate(allocate, this)) {
+Interpreter::Interpreter(std::size_t memory) : main_(lua_newstate(allocate, this)) {
+  set_memory(memory);
   // Nothing is garbage yet.
   lua_gc(main_, LUA_GCSTOP);
   luaL_openlibs(main_);
@@ -73,11 +79,11 @@ void* Interpreter::allocate(void* self, void* block, std::size_t old_size, std::
   const std::size_t had = block != nullptr ? old_size : 0;
   if (size == 0) {
     own.used_ -= had;
-    std::free(block);
+    if (block != nullptr) own.heap_.release(block, had);
     return nullptr;
   }
-  if (own.is_limited_ && size > had && own.used_ + (size - had) > own.memory_) return nullptr;
-  void* const made = block != nullptr ? std::realloc(block, size) : std::malloc(size);
+  if (own.is_limited_ && size > had && own.used_ + (size - had) > own.ceiling_) return nullptr;
+  void* const made = own.heap_.resize(block, had, size);
   if (made == nullptr && !own.is_limited_) std::terminate();  // as for C++'s own memory
   if (made != nullptr) own.used_ += size - had;
   return made;
@@ -89,7 +95,7 @@ std::string Interpreter::out_of_memory() const {
 
 void Interpreter::collect_or_throw(lua_State* lua) {
   lua_gc(lua, LUA_GCCOLLECT);
-  if (used_ > grace && used_ - grace > memory_) throw std::runtime_error(out_of_memory());
+  if (used_ > memory_ + (2 * grace)) throw std::runtime_error(out_of_memory());
 }
 
 int Interpreter::resume(lua_State* thread, int arguments, int& results) noexcept {
@@ -150,15 +156,14 @@ void Interpreter::raise_interruption(lua_State* lua, lua_Debug* /*event*/) {
   lua_error(lua);
 }
 
-void Interpreter::on_signal(int /*number*/, siginfo_t* info, void* /*context*/) {
-  if (info->si_code != SI_QUEUE || info->si_pid != getpid()) return;
-  auto& own = *static_cast<Interpreter*>(info->si_value.sival_ptr);
-  if (own.worker_.load(std::memory_order_relaxed) == pthread_self()) {
-    own.is_interrupted_.store(true, std::memory_order_relaxed);
-    // NOLINTNEXTLINE(bugprone-signal-handler): Lua allows it there
-    lua_sethook(own.running_.load(std::memory_order_relaxed), raise_interruption, LUA_MASKCOUNT, 1);
+void Interpreter::on_signal(int /*number*/) {
+  Interpreter* const own = to_interrupt.exchange(nullptr);
+  if (own == nullptr) return;
+  if (own->worker_.load(std::memory_order_relaxed) == pthread_self()) {
+    own->is_interrupted_.store(true, std::memory_order_relaxed);
+    lua_sethook(own->running_.load(std::memory_order_relaxed), raise_interruption, LUA_MASKCOUNT, 1);
   }
-  own.has_seen_signal_.store(true, std::memory_order_release);
+  own->has_seen_signal_.store(true, std::memory_order_release);
 }
 
 /// The handler is there only for this long, since this code may be unloaded. A SIGURG that comes late is ignored.
@@ -167,22 +172,32 @@ void Interpreter::interrupt() noexcept {
   if (worker == pthread_t{}) return;
   struct sigaction action{};
   struct sigaction before{};
-  action.sa_sigaction = on_signal;
-  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  action.sa_handler = on_signal;
+  action.sa_flags = SA_RESTART;
   sigaction(SIGURG, &action, &before);
   has_seen_signal_ = false;
-  pthread_sigqueue(worker, SIGURG, {.sival_ptr = this});
-  for (int waited = 0; waited < 2000 && !has_seen_signal_.load(std::memory_order_acquire); ++waited)
+  to_interrupt = this;
+  pthread_kill(worker, SIGURG);
+  for (int waited = 0; !has_seen_signal_.load(std::memory_order_acquire); ++waited) {
+    if (waited == 2000 && to_interrupt.exchange(nullptr) != nullptr) break;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
   sigaction(SIGURG, &before, nullptr);
 }
 
-/// Calls its first upvalue, which runs the coroutine that is its second upvalue or else its first argument.
+/// Calls its first upvalue, which runs the coroutine that is its second upvalue or else its first argument. Those that
+/// the registry holds at their own address are fibers.
 int Interpreter::run_coroutine(lua_State* lua) {
   lua_State* thread = lua_tothread(lua, lua_upvalueindex(2));
   if (thread == nullptr) {
     luaL_checktype(lua, 1, LUA_TTHREAD);
     thread = lua_tothread(lua, 1);
+    if (lua_rawgetp(lua, LUA_REGISTRYINDEX, thread) != LUA_TNIL) {
+      lua_pushboolean(lua, 0);
+      lua_pushliteral(lua, "this coroutine belongs to the service, and only molt can resume or close it");
+      return 2;
+    }
+    lua_pop(lua, 1);
   }
   // A copy stays on the stack, so that the coroutine outlives `running`.
   const int arguments = lua_gettop(lua);

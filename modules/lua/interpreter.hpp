@@ -9,16 +9,17 @@
 #include <pthread.h>
 
 #include <atomic>
-#include <csignal>
 #include <lua.hpp>
 #include <molt/error.hpp>
 #include <string>
+
+#include "heap.hpp"
 
 namespace molt::lua {
 
 inline void push(lua_State* lua, std::string_view text) { lua_pushlstring(lua, text.data(), text.size()); }
 
-/// The value must be a string or a number.
+/// Its data is null unless the value is a string or a number.
 inline std::string_view string_at(lua_State* lua, int index) {
   std::size_t size = 0;
   const char* data = lua_tolstring(lua, index, &size);
@@ -87,10 +88,10 @@ class Interpreter {
   std::string error_text(lua_State* lua, int status);
 
   [[nodiscard]] std::size_t memory() const noexcept { return memory_; }
-  void set_memory(std::size_t memory) noexcept { memory_ = memory; }
+  void set_memory(std::size_t memory) noexcept { ceiling_ = memory_ = std::min(memory, SIZE_MAX / 2); }
   /// What keeps C++ code within the limit, though the allocator never refuses it.
   void check_memory(lua_State* lua) {
-    if (used_ > grace && used_ - grace > memory_) [[unlikely]]
+    if (used_ > memory_ + (2 * grace)) [[unlikely]]
       collect_or_throw(lua);
   }
 
@@ -100,11 +101,13 @@ class Interpreter {
  private:
   class Running;
 
-  /// So that a state which is full can still be given the message that empties it.
+  /// A state that is full can still take the message that empties it: each time that its code is entered it may have
+  /// `headroom` more, until it is `grace` past its limit.
   static constexpr std::size_t grace = std::size_t{64} << 10U;
+  static constexpr std::size_t headroom = 1024;
 
   static void* allocate(void* self, void* block, std::size_t old_size, std::size_t size) noexcept;
-  static void on_signal(int number, siginfo_t* info, void* context);
+  static void on_signal(int number);
   static void raise_interruption(lua_State* lua, lua_Debug* event);
   static int run_coroutine(lua_State* lua);
   static int wrap_coroutine(lua_State* lua);
@@ -112,7 +115,10 @@ class Interpreter {
   void collect_or_throw(lua_State* lua);
   [[nodiscard]] std::string out_of_memory() const;
 
-  std::size_t memory_;
+  Heap heap_;
+  std::size_t memory_ = 0;
+  /// What the allocator goes by.
+  std::size_t ceiling_ = 0;
   std::size_t used_ = 0;
   bool is_limited_ = false;
   std::atomic<bool> is_interrupted_{false};

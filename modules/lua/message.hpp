@@ -8,13 +8,13 @@ namespace molt::lua {
 /// A message, from the two arguments that are its name and its fields.
 struct Message {
   Message(const Call& call, int index)
-      : name(call.string(index).data()),
-        type(detail::hash_name(call.string(index))),
+      : name(call.string(index)),
+        type(detail::hash_name(name)),
         fields(call.lua, call.table(index + 1), call.script.max_message()) {
     if (detail::Reader(fields.bytes()).type() != detail::Reader::Type::map) call.expected(index + 1, "named fields");
   }
 
-  const char* name;
+  std::string_view name;
   std::uint64_t type;
   Encoded fields;
 };

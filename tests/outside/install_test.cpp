@@ -12,7 +12,9 @@ struct Desk {
   }
 
   /// Runs the project of `molt new greeter`, edits it, and sees the rebuild go live with the count kept.
-  void launch_call_and_upgrade(const std::string& molt) {
+  void launch_call_and_upgrade(
+      const std::string& molt,
+      const std::string& edit = "sed -i s/Hello/Welcome/ greeter.cpp; cmake --build build --target greeter") {
     Process node({dir / molt, "run", dir / "greeter/node.toml"});
     const auto ctl = [&](const std::string& command) {
       return run_program({"sh", "-c", fmt::format("../{} ctl {}", molt, command)}, {.folder = dir / "greeter"}).out;
@@ -20,7 +22,7 @@ struct Desk {
     eventually([&] { return ctl("ping") == "pong\n"; });
     ctl("launch greeter --name second");
     BOOST_TEST(ctl("call second Greet") == "\"Hello, world! You are visitor 1.\"\n");
-    sh("cd greeter; sed -i s/Hello/Welcome/ greeter.cpp; cmake --build build --target greeter");
+    sh("cd greeter; " + edit);
     eventually([&] { return node.err().find("2 moved to generation 2") != std::string::npos; });
     BOOST_TEST(ctl("call second Greet") == "\"Welcome, world! You are visitor 2.\"\n");
     ctl("shutdown");
@@ -39,6 +41,9 @@ BOOST_FIXTURE_TEST_CASE(a_new_project_works_with_an_installation_that_was_moved,
                       (dir / "prefix/lib/molt/modules").string()));
   launch_call_and_upgrade("prefix/bin/molt");
 
+  sh("rm -r greeter; prefix/bin/molt new greeter --lua");
+  launch_call_and_upgrade("prefix/bin/molt", "sed -i s/Hello/Welcome/ greeter.lua");
+
   sh(fmt::format(
       "cc -shared -fPIC '{}' -o tally.so $(PKG_CONFIG_PATH=prefix/lib/pkgconfig pkgconf --cflags --libs molt)",
       (source_dir() / "examples/tally/tally.c").string()));
@@ -48,7 +53,7 @@ BOOST_FIXTURE_TEST_CASE(a_new_project_works_with_an_installation_that_was_moved,
 BOOST_FIXTURE_TEST_CASE(the_deb_depends_on_the_libraries_that_it_links, Desk) {
   sh(fmt::format("cpack --config '{}/CPackConfig.cmake' -G DEB -B . -D CPACK_DEBIAN_COMPRESSION_TYPE=zstd",
                  build_dir().string()));
-  for (const char* package : {"libssl3", "libsqlite3-0", "libfmt-dev"})
+  for (const char* package : {"libssl3", "libsqlite3-0", "liblua5.4-0", "lua-cjson", "libfmt-dev"})
     BOOST_TEST(contains(sh("dpkg-deb --field molt_*.deb Depends"), package));
   BOOST_TEST(contains(sh("dpkg-deb --contents molt_*.deb"), "./usr/lib/molt/modules/logger.so"));
 }

@@ -90,12 +90,12 @@ function skynet.context() return core.session() end
 function skynet.request(first) return require("molt.detail.request")(first) end
 
 function skynet.response(pack_answer)
-  local session = core.session(true)
+  local session, source = core.session(true)
   if not session then error("no session: this coroutine has no request to answer", 2) end
   if session == 0 then return function() end end
   local reply = molt.keep()
   return function(ok, ...)
-    if ok == "TEST" then return reply ~= nil end
+    if ok == "TEST" then return reply ~= nil and core.is_running(source) end
     if not reply then error("Can't response more than once", 2) end
     local has_left = true
     if ok then
@@ -104,7 +104,7 @@ function skynet.response(pack_answer)
       reply:fail("refused", "the service has answered with a failure")
     end
     reply = nil
-    return has_left
+    return has_left and core.is_running(source)
   end
 end
 
