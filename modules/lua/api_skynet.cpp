@@ -6,6 +6,9 @@
 // them, and C++ and `molt ctl` can write them. Any other string goes as bytes. Only a redirect has `session` and
 // `source`.
 #include <molt/blobs_abi.h>
+#include <unistd.h>
+
+#include <csignal>
 
 #include "codec.hpp"
 #include "libraries.hpp"
