@@ -46,6 +46,7 @@ constexpr molt_entity entity_functions{
         [](molt_context* context, molt_bytes to, std::uint64_t type, molt_bytes payload, Nanos due,
            const molt_sink* out) {
           return change_posts(context, out, [&](Entity& entity) -> Result<> {
+            if (type == 0) return detail::make_error(MOLT_REFUSED, detail::view(payload));
             const Result<std::uint64_t> number = entity.post(detail::view(to), type, detail::view(payload), due);
             if (!number) return number.error();
             write_to(out, detail::encode(*number));

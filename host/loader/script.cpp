@@ -22,7 +22,9 @@ constexpr std::size_t most_script_files = 100'000;
 class SourceFinder {
  public:
   SourceFinder(fs::path script, const LuaOptions& lua)
-      : script_(std::move(script)), patterns_(search_patterns(folder(), ".lua")) {
+      : script_(std::move(script)),
+        patterns_(search_patterns(folder(), ".lua")),
+        shared_patterns_(std::ssize(lua.path)) {
     patterns_.insert(patterns_.end(), lua.path.begin(), lua.path.end());
   }
 
@@ -32,6 +34,10 @@ class SourceFinder {
   detail::ScriptSources find() {
     sources_.module = script_.stem();
     sources_.main = read(script_, script_.filename());
+    if (boost::trim_copy(sources_.main.text).empty())
+      throw std::runtime_error("it is empty, as after a failed save; if it is meant to be, put a comment in it");
+    // skynet keeps libraries apart from services, and so one of each may have the same name.
+    if (sources_.is_for_skynet()) std::ranges::rotate(patterns_, patterns_.end() - shared_patterns_);
     while (!wanted_.empty()) {
       const std::string name = std::move(wanted_.back());
       wanted_.pop_back();
@@ -116,6 +122,7 @@ class SourceFinder {
 
   fs::path script_;
   std::vector<std::string> patterns_;
+  std::ptrdiff_t shared_patterns_;
   detail::ScriptSources sources_;
   std::set<std::string> seen_;
   std::vector<std::string> wanted_;

@@ -21,6 +21,7 @@ endif()
 install(TARGETS lua_runtime LIBRARY DESTINATION lib/molt/modules/lua)
 
 file(GLOB services CONFIGURE_DEPENDS services/*.lua)
+file(MAKE_DIRECTORY "${standard_folder}")
 foreach(service IN LISTS services)
   configure_file("${service}" "${standard_folder}/" COPYONLY)
 endforeach()

@@ -38,6 +38,17 @@ int state(Call& call) {
   return 1;
 }
 
+/// The node has checked what people write against the schema, but not what another service gives to `launch`.
+void check_config_value(lua_State* lua, std::string_view key, int usual, int given) {
+  const bool needs_integer = lua_isinteger(lua, usual) != 0;
+  if (lua_istable(lua, usual) ||
+      (needs_integer ? lua_isinteger(lua, given) != 0 : lua_type(lua, usual) == lua_type(lua, given)))
+    return;
+  throw std::invalid_argument(fmt::format("config.{:.64}: expected {}, got {}", key,
+                                          needs_integer ? "integer" : luaL_typename(lua, usual),
+                                          luaL_typename(lua, given)));
+}
+
 /// `molt.config { key = default }`, whose first argument is the config itself.
 int declare_config(Call& call) {
   lua_State* const lua = call.lua;
@@ -49,7 +60,10 @@ int declare_config(Call& call) {
   lua_settop(lua, 2);
   for (lua_pushnil(lua); lua_next(lua, 2) != 0; lua_settop(lua, 3)) {
     if (lua_type(lua, 3) != LUA_TSTRING) throw std::invalid_argument("the config's keys need names");
-    if (get_field(lua, 1, string_at(lua, 3)) != LUA_TNIL) continue;
+    if (get_field(lua, 1, string_at(lua, 3)) != LUA_TNIL) {
+      check_config_value(lua, string_at(lua, 3), 4, 5);
+      continue;
+    }
     lua_pushvalue(lua, 3);
     lua_pushvalue(lua, 4);
     lua_rawset(lua, 1);

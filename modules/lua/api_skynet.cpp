@@ -286,7 +286,7 @@ int publish(Call& call) {
 
 /// (publisher, key)
 int published(Call& call) {
-  if (call.script.stage() == Script::Stage::describing || call.script.stage() == Script::Stage::restoring) return 0;
+  if (!call.script.can_use_node()) return 0;
   const molt_blobs& blobs = blobs_of(call);
   const molt_target publisher = call.target(1);
   const molt_blob* blob = blobs.acquire(call.context(), &publisher, call.bytes(2));

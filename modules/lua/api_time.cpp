@@ -63,11 +63,26 @@ std::string change_posts(const Call& call, Change change) {
   return written;
 }
 
+/// The node undoes a handler that fails after a refusal. So it is told of a post that cannot even be made.
+void refuse_post(const Call& call, std::string_view cause) {
+  change_posts(call, [&](const molt_entity& table, const molt_sink* out) {
+    table.post(call.context(), {}, 0, detail::to_abi(cause), 0, out);
+    return molt_status{MOLT_OK};
+  });
+}
+
 int post(Call& call) {
-  PostId id{.due = call.has(4) ? std::max<std::int64_t>(1, call.nanoseconds(4)) : 0, .to = std::string(call.string(1))};
-  const Message message(call, 2);
+  PostId id;
+  std::optional<Message> message;
+  try {
+    id = {.due = call.has(4) ? std::max<std::int64_t>(1, call.nanoseconds(4)) : 0, .to = std::string(call.string(1))};
+    message.emplace(call, 2);
+  } catch (const std::exception& error) {
+    refuse_post(call, error.what());
+    throw;
+  }
   id.number = detail::decode<std::uint64_t>(change_posts(call, [&](const molt_entity& table, const molt_sink* out) {
-    return table.post(call.context(), detail::to_abi(id.to), message.type, message.fields.abi(), id.due, out);
+    return table.post(call.context(), detail::to_abi(id.to), message->type, message->fields.abi(), id.due, out);
   }));
   push_decoded(call.lua, detail::encode(id));
   return 1;

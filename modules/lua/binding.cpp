@@ -36,7 +36,7 @@ void Call::push_exception() const noexcept {  // NOLINT(bugprone-exception-escap
     int level = 1;
     for (lua_Debug frame{}; lua_getstack(lua, level, &frame) != 0; ++level) {
       lua_getinfo(lua, "S", &frame);
-      if (!std::string_view(frame.source).starts_with("@[")) break;
+      if (!is_built_in(frame)) break;
     }
     luaL_where(lua, level);
     push(lua, std::string(string_at(lua, -1)) + error.what());

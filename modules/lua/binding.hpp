@@ -19,7 +19,7 @@ class Call {
 
   /// The node, for what changes something. Throws at a top level that is run again for each upgrade.
   [[nodiscard]] const molt_host& host() const {
-    if (script.stage() == Script::Stage::describing || script.stage() == Script::Stage::restoring) [[unlikely]]
+    if (!script.can_use_node()) [[unlikely]]
       refuse_at_top_level();
     return *script.link.host;
   }

@@ -10,6 +10,9 @@ using Kind = detail::Reader::Type;
 
 /// A MessagePack extension of 8 bytes, of type 2. Only states have it.
 constexpr std::string_view reply_tag = "\xd7\x02";
+/// One of a byte, of type 3.
+constexpr std::string_view cjson_null("\xd4\x03\x00", 3);
+char saved_nil = 0;
 /// What one level needs: a key, a value, and room to work on them.
 constexpr std::size_t slots_per_level = 12;
 
@@ -79,7 +82,9 @@ class Encoder {
     reserve_stack(lua_, slots_per_level);
     if (const molt_address* address = to_address(lua_, index)) return out_.address(*address);
     if (const std::uint64_t* number = to_unsigned(lua_, index)) return out_.natural(*number);
-    if (lua_islightuserdata(lua_, index) && lua_touserdata(lua_, index) == nullptr) return out_.nil();  // cjson.null
+    if (lua_islightuserdata(lua_, index) && lua_touserdata(lua_, index) == nullptr)
+      return payload_ == Payload::message ? out_.nil() : out_.raw(cjson_null);
+    if (lua_touserdata(lua_, index) == &saved_nil) return out_.nil();
     const std::uint64_t* kept = to_reply(lua_, index);
     if (kept == nullptr)
       throw Misfit{fmt::format("is a {}, which cannot be {}", luaL_typename(lua_, index), verb()), {}};
@@ -187,8 +192,7 @@ class Decoder {
       case Kind::nil: in.nil(); return lua_pushnil(lua_);
       case Kind::boolean: return lua_pushboolean(lua_, in.boolean() ? 1 : 0);
       case Kind::integer:
-        return lua_pushinteger(lua_, *in.position() == '\xcf' ? static_cast<lua_Integer>(in.integer<std::uint64_t>())
-                                                              : in.integer<lua_Integer>());
+        return *in.position() == '\xcf' ? read_unsigned() : lua_pushinteger(lua_, in.integer<lua_Integer>());
       case Kind::real: return lua_pushnumber(lua_, in.real());
       case Kind::string:
       case Kind::binary: push(lua_, in.string()); break;
@@ -229,7 +233,7 @@ class Decoder {
       if (!is_named && (lua_isnil(lua_, -1) || lua_rawequal(lua_, -1, -1) == 0))
         detail::Reader::fail("a key is null or not a number, which Lua cannot hold");
       if (payload_ == Payload::state && depth == 1 && in.nil()) {
-        lua_pushlightuserdata(lua_, nullptr);  // a field that is nil does not get its default
+        push_saved_nil(lua_);
       } else {
         read(depth);
       }
@@ -237,8 +241,16 @@ class Decoder {
     }
   }
 
+  /// Only molt.unsigned writes such a number into a state.
+  void read_unsigned() {
+    const auto number = in.integer<std::uint64_t>();
+    if (payload_ == Payload::state && number > INT64_MAX) return push_unsigned(lua_, number);
+    lua_pushinteger(lua_, static_cast<lua_Integer>(number));
+  }
+
   void read_extension() {
     const std::string_view bytes = in.skip();
+    if (bytes == cjson_null) return lua_pushlightuserdata(lua_, nullptr);
     if (payload_ != Payload::state || !bytes.starts_with(reply_tag))
       return push_address(lua_, detail::Reader(bytes).address());
     std::uint64_t id = 0;
@@ -263,12 +275,14 @@ int decode(lua_State* lua, std::string_view bytes, Payload payload, Read read) t
 
 }  // namespace
 
+void push_saved_nil(lua_State* lua) { lua_pushlightuserdata(lua, &saved_nil); }
+
 Encoded::Encoded(lua_State* lua, int index, std::size_t limit, Payload payload) {
   Encoder(lua, out_, limit, payload).write_whole(index);
 }
 
 Encoded::Encoded(lua_State* lua, Range values, std::size_t limit) {
-  Encoder encoder(lua, out_, limit, Payload::message);
+  Encoder encoder(lua, out_, limit, Payload::packed);
   out_.array(static_cast<std::size_t>(std::max(0, values.last - values.first + 1)));
   for (int index = values.first; index <= values.last; ++index) encoder.write_whole(index);
 }

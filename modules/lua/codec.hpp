@@ -7,8 +7,11 @@
 
 namespace molt::lua {
 
-/// Only a state may hold kept replies.
-enum class Payload : std::uint8_t { message, state };
+/// Only a state may hold kept replies. It and what skynet packs keep cjson.null apart from nil.
+enum class Payload : std::uint8_t { message, packed, state };
+
+/// What stands for a field of a state that is nil, which a table cannot tell from one that is missing.
+void push_saved_nil(lua_State* lua);
 
 /// Values of a Lua stack, encoded. What cannot be encoded throws, with its path.
 class Encoded {

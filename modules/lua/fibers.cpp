@@ -23,7 +23,7 @@ std::string stack_of(lua_State* thread) {
   lua_Debug frame{};
   for (int level = 0; level < most_frames && lua_getstack(thread, level, &frame) != 0; ++level) {
     lua_getinfo(thread, "Sln", &frame);
-    if (frame.currentline <= 0 || std::string_view(frame.source).starts_with("@[")) continue;
+    if (frame.currentline <= 0 || is_built_in(frame)) continue;
     text += fmt::format("{}{}:{}", text.empty() ? "" : " < ", frame.short_src, frame.currentline);
     if (frame.name != nullptr) text += fmt::format(" in {}", frame.name);
   }
@@ -154,7 +154,9 @@ Error Fibers::error_of(Fiber& fiber, int status) {
 /// A code of the handler's own is an answer like any other, and the node reports a hook's failure itself.
 void Fibers::fail(Fiber& fiber, const Error& error) const {
   const bool was_owed = std::exchange(fiber.owes, false);
-  if (was_owed) link_.fail(fiber.kept, error.code(), error.text());
+  // A reply that the handler has kept would otherwise wait for the collector. The node knows if it has been answered.
+  if (was_owed || (fiber.role == Role::handler && fiber.kept != MOLT_CURRENT))
+    link_.fail(fiber.kept, error.code(), error.text());
   const bool is_bug = error.code() == molt_status_code(MOLT_HANDLER_FAILED);
   if (was_owed && (is_lifecycle(fiber) || !is_bug)) return;
   link_.fault(is_bug ? MOLT_HANDLER_FAILED : MOLT_REFUSED, fiber.name, is_bug ? error.text() : error.what());
@@ -239,7 +241,8 @@ void Fibers::deliver(const molt_message& outcome) {
 
 std::uint64_t Fibers::take_debt(Fiber& fiber) const {
   if (is_lifecycle(fiber) || !std::exchange(fiber.owes, false)) return 0;
-  return fiber.kept != MOLT_CURRENT ? fiber.kept : link_.host->keep(link_.context);
+  if (fiber.kept == MOLT_CURRENT) fiber.kept = link_.host->keep(link_.context);
+  return fiber.kept;
 }
 
 void Fibers::kill(Fiber& fiber, molt_status code) {

@@ -148,8 +148,11 @@ std::string Interpreter::error_text(lua_State* lua, int status) {
 
 // Breaking a loop
 
-void Interpreter::raise_interruption(lua_State* lua, lua_Debug* /*event*/) {
+void Interpreter::raise_interruption(lua_State* lua, lua_Debug* event) {
   if (!of(lua).is_interrupted_.load(std::memory_order_relaxed)) return lua_sethook(lua, nullptr, 0, 0);
+  // molt's own libraries have no endless loop, and are left to finish, so that a lock is released for one.
+  lua_getinfo(lua, "S", event);
+  if (is_built_in(*event)) return;
   luaL_where(lua, 0);
   lua_pushliteral(lua, "interrupted by a signal");
   lua_concat(lua, 2);

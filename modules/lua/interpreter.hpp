@@ -40,6 +40,9 @@ inline void set_field(lua_State* lua, std::string_view name) {
   lua_rawset(lua, -3);
 }
 
+/// Whether a frame is in one of the libraries of lib/, whose labels are in brackets.
+inline bool is_built_in(const lua_Debug& frame) { return std::string_view(frame.source).starts_with("@["); }
+
 inline void reserve_stack(lua_State* lua, std::size_t slots) {
   if (slots > LUAI_MAXSTACK || lua_checkstack(lua, static_cast<int>(slots)) == 0)
     throw std::runtime_error("too many values for Lua's stack");

@@ -46,11 +46,6 @@ Program::Program() {
     dlopen(file_of(reinterpret_cast<const void*>(&lua_newstate)), RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
 }
 
-bool Program::is_for_skynet() const {
-  const auto next = sources.required.lower_bound("skynet");
-  return next != sources.required.end() && (*next == "skynet" || next->starts_with("skynet."));
-}
-
 bool Program::mentions(std::string_view word) const {
   const auto has_it = [&](const detail::ScriptFile& file) { return file.text.find(word) != std::string::npos; };
   return has_it(sources.main) ||

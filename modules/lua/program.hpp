@@ -22,7 +22,9 @@ class Program {
 
   /// Whether any of its files has `require` with this name.
   [[nodiscard]] bool needs(const std::string& name) const { return sources.required.contains(name); }
-  [[nodiscard]] bool is_for_skynet() const;
+  [[nodiscard]] bool is_for_skynet() const { return sources.is_for_skynet(); }
+  /// A script for skynet alone declares nothing, and its top level may do anything.
+  [[nodiscard]] bool declares() const { return !is_for_skynet() || needs("molt"); }
   [[nodiscard]] bool mentions(std::string_view word) const;
 
   detail::ScriptPlace place;

@@ -11,20 +11,20 @@ namespace {
 
 constexpr std::size_t largest_state = std::size_t{2} << 30U;
 
-/// A state that is full can still be saved, and the collector drops no kept reply while the service is inert.
-class Unhindered {
+/// Raises the limit of memory while it lives. The collector rests, so that it drops no kept reply while the service is
+/// inert.
+class Allowance {
  public:
-  explicit Unhindered(Interpreter& interpreter)
+  Allowance(Interpreter& interpreter, std::size_t more)
       : interpreter_(interpreter),
         memory_(interpreter.memory()),
         was_collecting_(lua_gc(interpreter.main(), LUA_GCISRUNNING) == 1) {
-    interpreter.set_memory(SIZE_MAX);
+    interpreter.set_memory(memory_ + more);
     lua_gc(interpreter.main(), LUA_GCSTOP);
   }
-  Unhindered(const Unhindered&) = delete;
-  Unhindered& operator=(const Unhindered&) = delete;
-  ~Unhindered() {
-    lua_settop(interpreter_.main(), 0);
+  Allowance(const Allowance&) = delete;
+  Allowance& operator=(const Allowance&) = delete;
+  ~Allowance() {
     interpreter_.set_memory(memory_);
     if (was_collecting_) lua_gc(interpreter_.main(), LUA_GCRESTART);
   }
@@ -85,13 +85,16 @@ int Script::push_arguments() {
   return lua_gettop(lua) - args + 1;
 }
 
-void Script::load(Stage stage) {
+void Script::load() {
   lua_State* const lua = interpreter.main();
-  stage_ = stage;
+  stage_ = Program::get().declares() ? Stage::declaring : Stage::acting;
   Program::get().push_main(lua);
   try {
     interpreter.call(lua, push_arguments(), 0);
-  } catch (const std::exception&) {
+  } catch (const std::exception& error) {
+    if (link.host == nullptr && Program::get().sources.main.text.find("...") != std::string::npos)
+      throw std::runtime_error(error.what() +
+                               std::string("\nThis was in the probe, where the top level gets no arguments"));
     if (!fibers.is_exiting()) throw;  // which is how skynet.exit leaves the top level
   }
   take_assigned_hooks(lua);
@@ -119,7 +122,7 @@ void Script::push_image_function(lua_State* lua, const char* name) {
   push_required(lua, "molt.detail.image");
   get_field(lua, -1, name);
   lua_remove(lua, -2);
-  lua_pushlightuserdata(lua, nullptr);
+  push_saved_nil(lua);
   for (const char* key : {state_key, state_fields_key, versions_key}) lua_rawgetp(lua, LUA_REGISTRYINDEX, key);
 }
 
@@ -141,16 +144,22 @@ void Script::declare_state(lua_State* lua) {
   if (!image_) return;
   // At once, so that the rest of the top level can keep parts of the state in locals.
   const auto [version, bytes] = *std::exchange(image_, std::nullopt);
-  push_image_function(lua, "restore");
-  lua_pushinteger(lua, version);
-  push_decoded(lua, bytes, Payload::state);
-  interpreter.call(lua, 6, 0);
+  {
+    // An image has a copy of a table or a string for each reference to it, and a byte can stand for a table.
+    constexpr std::size_t growth = 128;
+    const Allowance allowance(interpreter, bytes.size() * growth);
+    push_image_function(lua, "restore");
+    lua_pushinteger(lua, version);
+    push_decoded(lua, bytes, Payload::state);
+    interpreter.call(lua, 6, 0);
+  }
+  interpreter.check_memory(lua);
 }
 
 void Script::restore(Link given, std::string_view config, std::uint32_t version, std::string_view state) {
   init(given, config);
   image_.emplace(version, state);
-  load(Stage::restoring);
+  load();
   const bool is_left = std::exchange(image_, std::nullopt).has_value();
   if (is_left && detail::Reader(state).map() != 0)
     throw std::runtime_error("the script has not called molt.state, so its state would be lost");
@@ -158,12 +167,13 @@ void Script::restore(Link given, std::string_view config, std::uint32_t version,
 
 void Script::save(std::uint32_t version, const molt_sink* out) {
   lua_State* const lua = interpreter.main();
-  // The top level has yet to run, and then gives the defaults.
-  if (lua_rawgetp(lua, LUA_REGISTRYINDEX, state_key) == LUA_TNIL) {
-    lua_pop(lua, 1);
+  // An entity is saved before its start, so that its defaults do not count as a change.
+  if (stage_ == Stage::blank && Program::get().declares()) load();
+  const auto clear = [](lua_State* stack) { lua_settop(stack, 0); };
+  const std::unique_ptr<lua_State, decltype(clear)> cleared(lua, clear);
+  if (lua_rawgetp(lua, LUA_REGISTRYINDEX, state_key) == LUA_TNIL)
     return out->write(out->target, detail::to_abi("\x80"));
-  }
-  const Unhindered unhindered(interpreter);
+  const Allowance allowance(interpreter, SIZE_MAX / 4);  // so that a state which is full can be saved
   push_image_function(lua, "save");
   lua_pushinteger(lua, version);
   interpreter.call(lua, 5, 1);
@@ -176,9 +186,7 @@ std::string Script::describe() {
   program.compile_all(lua);
   push_config({});
   lua_rawsetp(lua, LUA_REGISTRYINDEX, config_key);
-  stage_ = Stage::describing;
-  // A script for skynet alone declares nothing, and its top level may do anything.
-  if (!program.is_for_skynet() || program.needs("molt")) load(Stage::describing);
+  if (program.declares()) load();
   std::set<std::string> messages;
   for (const auto& [type, handler] : handlers_) messages.insert(handler.name);
   // It may come to require skynet.socket at any time.
@@ -258,7 +266,7 @@ void Script::run_hook(const molt_message& message) {
   const std::size_t index = message.kind - MOLT_START;
   build_number = message.type;
   try {
-    if (stage_ == Stage::blank) load(Stage::loading);
+    if (stage_ == Stage::blank) load();
     if (message.kind == MOLT_CONFIGURE) {
       // It changes the table in place, and changes it back if the hook fails.
       push_required(lua, "molt.detail.reconfigure");

@@ -16,8 +16,8 @@ class Script {
   /// The fields that molt.config was given, with their defaults.
   static constexpr char config_defaults_key[] = "config defaults";
 
-  /// How far the top level has got.
-  enum class Stage : std::uint8_t { blank, describing, loading, restoring, loaded };
+  /// How far the top level has got. Only one that is written for skynet alone is `acting`, and not `declaring`.
+  enum class Stage : std::uint8_t { blank, declaring, acting, loaded };
 
   struct Handler {
     std::string name;
@@ -33,8 +33,8 @@ class Script {
 
   static Script& of(lua_State* lua) noexcept { return **static_cast<Script**>(lua_getextraspace(lua)); }
 
-  /// These throw the cause of a failure. The top level runs in restore(), or else at the start, where a signal can
-  /// reach it.
+  /// These throw the cause of a failure. The top level runs in restore(), or else when it is first needed: as a rule
+  /// at the start, where a signal can reach it.
   void init(Link given, std::string_view config);
   void restore(Link given, std::string_view config, std::uint32_t version, std::string_view state);
   void save(std::uint32_t version, const molt_sink* out);
@@ -43,6 +43,7 @@ class Script {
   molt_load dispatch(const molt_message& message) noexcept;
 
   [[nodiscard]] Stage stage() const noexcept { return stage_; }
+  [[nodiscard]] bool can_use_node() const noexcept { return stage_ != Stage::declaring && link.host != nullptr; }
   [[nodiscard]] std::size_t max_message() const noexcept { return fibers.max_message; }
   /// Takes the function at the top of the stack.
   void add_handler(lua_State* lua, Handler handler);
@@ -62,7 +63,7 @@ class Script {
   std::uint64_t build_number = 0;
 
  private:
-  void load(Stage stage);
+  void load();
   void push_config(std::string_view config);
   int push_arguments();
   void push_image_function(lua_State* lua, const char* name);

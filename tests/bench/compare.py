@@ -195,7 +195,7 @@ class Programs:
                     if name == "molt":
                         raise
                     names.remove(name)
-                    print(f"{workload:<28}{name:<17}failed after {done} of {runs} runs", flush=True)
+                    print(f"{workload:<32}{name:<17}failed after {done} of {runs} runs", flush=True)
         return results
 
 
@@ -216,7 +216,7 @@ def main() -> None:
         parser.error(f"no such workload: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as folder:
         programs = Programs(Path(folder), workloads, options.peer)
-        print(f"{'figure':<28}{'program':<17}{'median':>9}  {'range':<20}molt / peer (median of ratios)")
+        print(f"{'figure':<32}{'program':<17}{'median':>9}  {'range':<20}molt / peer (median of ratios)")
         for workload in workloads:
             for (figure_name, unit), by_program in programs.take_turns(workload, options.runs).items():
                 for name, values in by_program.items():
@@ -225,7 +225,7 @@ def main() -> None:
                     spread = f"{short(min(values))} - {short(max(values))}"
                     title = f"{figure_name}, {unit}"
                     median = short(statistics.median(values))
-                    print(f"{title:<28}{name:<17}{median:>9}  {spread:<20}{ratio}", flush=True)
+                    print(f"{title:<32}{name:<17}{median:>9}  {spread:<20}{ratio}", flush=True)
 
 
 if __name__ == "__main__":

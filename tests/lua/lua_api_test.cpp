@@ -65,6 +65,7 @@ BOOST_AUTO_TEST_CASE(a_reply_is_kept_forwarded_failed_or_dropped) {
   BOOST_TEST(eval("local reply = molt.keep() molt.fork(function() molt.sleep(0.001) reply:send(5) end)") == "5");
   BOOST_TEST(eval_error("molt.keep():fail('shut', 'come later')") == "shut: come later");
   BOOST_TEST(contains(eval_error("molt.keep() collectgarbage()"), "the reply was dropped unanswered"));
+  BOOST_TEST(contains(eval_error("local reply = molt.keep() error 'oops'"), "eval.lua:1: oops"));
   eval("molt.send_when_ready('counter', 'Add', {amount = 1})");
   BOOST_TEST(add("counter", 0) == 5);
 }
@@ -105,6 +106,8 @@ BOOST_AUTO_TEST_CASE(a_config_has_defaults_is_checked_and_changes_in_place) {
     return error("apply");
   };
   BOOST_TEST(contains(apply("config.wrod = 'hi'"), "unknown key 'wrod'"));
+  BOOST_TEST(
+      contains(eval_error("molt.launch('greeter', {times = 'x'})"), "config.times: expected integer, got string"));
   apply("config = { word = 'hi', args = 'a b' }");
   await_log("started with a b");
   BOOST_TEST(run("call g Greet") == "hi");

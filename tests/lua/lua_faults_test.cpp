@@ -76,6 +76,12 @@ BOOST_FIXTURE_TEST_CASE(a_signal_breaks_a_loop_and_others_run_meanwhile, LuaNode
     run("signal e 0");
     BOOST_TEST(contains(stuck.get(), "eval.lua:1: interrupted by a signal"));
   }
+  auto holder = eval_meanwhile(
+      "lock = molt.Lock() pcall(function() local guard <close> = molt.acquire(lock) print 'held' " + loop + " end)");
+  await_log("held");
+  run("signal e 0");
+  holder.wait();
+  eval("local guard <close> = molt.acquire(lock)");
   run("signal e 0");
   BOOST_TEST(eval("local n = 0 for _ = 1, 1000 do n = n + 1 end return n") == "1000");
 }
@@ -93,6 +99,8 @@ BOOST_FIXTURE_TEST_CASE(a_script_that_does_not_load_names_its_line, LuaNode) {
       contains(refusal("require 'molt'.every(1, 'Tick')"), "bad.lua:1: 'every' cannot be used at a script's top"));
   BOOST_TEST(contains(refusal("require 'molt'.state {f = print}"), "state.f is a function, which cannot be saved"));
   BOOST_TEST(contains(refusal("\xff\xfex\0"s), "bad.lua is in UTF-16"));
+  BOOST_TEST(contains(refusal("\r\n"), "it is empty, as after a failed save"));
+  BOOST_TEST(contains(refusal("local port = assert(...)"), "where the top level gets no arguments"));
   BOOST_TEST(contains(refusal("\x1bLuaT"), "binary chunk"));
   BOOST_TEST(contains(refusal("return " + std::string(100'000, '(')), "bad.lua"));
   BOOST_TEST(contains(refusal("require 'molt'.start(function()\nerror 'no' end)"), "failed to start: bad.lua:2: no"));
@@ -105,6 +113,11 @@ BOOST_FIXTURE_TEST_CASE(a_script_as_an_editor_saves_it_gives_the_same_lines_and_
          "molt.on('Get', function() return words end)\r\nmolt.on('Fail', function() error 'here' end)\r\n");
   BOOST_TEST(run("call saved Get") == "a\nb");
   BOOST_TEST(contains(error("call saved Fail"), "saved.lua:5: here"));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_finalizer_may_use_molt_in_the_probe_too, LuaNode) {
+  launch("counter", counter_script() + "pool = setmetatable({}, {__gc = function() molt.send('e', 'Note') end})");
+  BOOST_TEST(add("counter", 1) == 1);
 }
 
 BOOST_AUTO_TEST_CASE(a_script_that_hides_the_logger_stops_the_start) {

@@ -79,17 +79,43 @@ BOOST_FIXTURE_TEST_CASE(a_state_that_cannot_be_saved_is_refused_by_its_path, Lua
 BOOST_FIXTURE_TEST_CASE(a_state_arrives_as_it_was, LuaNode) {
   eval(R"(local player = {gold = 1.0, bag = {}}
     state.events, state.by_id, state.by_name, state.bag = nil, {[7] = player}, {ann = player}, player.bag
-    state.who, state.none = {[molt.self()] = "\xff"}, molt.array())");
+    state.who, state.none = {[molt.self()] = "\xff"}, molt.array()
+    state.odd = {require "cjson".null, molt.unsigned(-1)})");
   auto kept = eval_meanwhile("state.reply = molt.keep() state.again = {state.reply}");
   auto lost = eval_meanwhile("outside = molt.keep()");
   eventually([&] { return eval("return state.reply and outside and true") == "true"; });
   upgrade_evaluator(*this);
   BOOST_TEST(eval(R"(collectgarbage() state.again[1]:fail("late", "but there")
     return {state.events == nil, state.by_id[7] == state.by_name.ann, state.bag == state.by_id[7].bag,
-      math.type(state.by_id[7].gold), state.who[molt.self()] == "\xff", state.none, state["molt.shared"] == nil})") ==
-             R"([true,true,true,"float",true,[],true])");
+      math.type(state.by_id[7].gold), state.who[molt.self()] == "\xff", state.none, state["molt.shared"] == nil,
+      state.odd})") == R"([true,true,true,"float",true,[],true,[null,18446744073709551615]])");
   BOOST_TEST(kept.get() == "late: but there");
   BOOST_TEST(contains(lost.get(), "an upgrade did not carry it over"));
+}
+
+BOOST_AUTO_TEST_CASE(what_is_shared_stays_so_whichever_field_is_dropped_and_however_large_its_copies) {
+  LuaNode node("[lua]\nmemory = '2MiB'");
+  node.eval(R"(local player = {bag = {}}
+    for i = 1, 100 do player.bag[i] = i end
+    state.a, state.b, state.c, state.d, state.bags = {player}, {player}, {player}, {player}, {}
+    for i = 1, 2000 do state.bags[i] = player.bag end)");
+  for (const char* field : {"a", "b"}) {
+    put(node, "evaluator.lua", read_text(script_file("evaluator")) + "-- " + field);
+    node("upgrade evaluator --drop "s + field);
+  }
+  BOOST_TEST(node.eval("return {state.a == nil, state.c[1] == state.d[1], state.bags[2000] == state.c[1].bag}") ==
+             "[true,true,true]");
+}
+
+BOOST_AUTO_TEST_CASE(an_entity_stores_neither_its_defaults_nor_what_came_before_a_failed_post) {
+  LuaNode node("[[entity]]\nmodule = 'evaluator'");
+  node(eval_command("return #state.events", "evaluator/reader"));
+  node(eval_command("state.gold = 1", "evaluator/payer"));
+  BOOST_TEST(contains(
+      node.error(eval_command("state.gold = 0 molt.post('evaluator/b', 'Note', {f = print})", "evaluator/payer")),
+      "f is a function"));
+  BOOST_TEST(node(eval_command("return state.gold", "evaluator/payer")) == 1);
+  BOOST_TEST(contains(node("entities evaluator").dump(), R"("stored":1)"));
 }
 
 BOOST_FIXTURE_TEST_CASE(a_state_is_migrated_there_and_back, LuaNode) {

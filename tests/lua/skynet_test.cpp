@@ -107,6 +107,41 @@ BOOST_AUTO_TEST_CASE(a_service_is_upgraded_only_if_it_declares_its_state) {
   put(node, "late.lua",
       "local s = require 'skynet' require 'molt'.state {} s.start(function() s.dispatch('lua', print) end)");
   BOOST_TEST(contains(node.error("launch late"), "skynet.dispatch belongs at the top level"));
+  put(node, "later.lua",
+      "local s = require 'skynet' require 'molt'.state {} s.start(function() s.register_protocol {} end)");
+  BOOST_TEST(contains(node.error("launch later"), "skynet.register_protocol belongs at the top level"));
+}
+
+BOOST_AUTO_TEST_CASE(a_connection_that_is_abandoned_after_its_end_is_closed) {
+  TestNode node;
+  launch_skynet_evaluator(node);
+  skynet_eval(node, R"(local socket = require "skynet.socket"
+    local listener, host, port = socket.listen("127.0.0.1", 0)
+    local done = {}
+    socket.start(listener, function(id) socket.start(id) socket.readall(id) socket.abandon(id) skynet.wakeup(done) end)
+    socket.close(socket.open(host, port))
+    skynet.wait(done))");
+  eventually([&] { return node("netstat")["connections"].empty(); });
+}
+
+BOOST_AUTO_TEST_CASE(a_queue_passes_over_a_coroutine_that_is_killed_in_its_turn) {
+  TestNode node;
+  launch_skynet_evaluator(node);
+  BOOST_TEST(skynet_eval(node, R"(local critical, victim = require "skynet.queue"(), nil
+    critical(function() victim = skynet.fork(critical, print) skynet.yield() end)
+    skynet.killthread(victim)
+    return critical(math.abs, -1))") == "[1]");
+}
+
+BOOST_AUTO_TEST_CASE(a_library_comes_before_a_service_of_its_name_and_a_null_is_packed) {
+  TestNode node("[lua]\npath = 'modules/lualib'");
+  put(node, "log.lua", "error 'the service'");
+  put(node, "lualib/log.lua", "return 'the library'");
+  launch_skynet_evaluator(node);
+  BOOST_TEST(skynet_eval(node, "return (require 'log')") == R"(["the library"])");
+  BOOST_TEST(
+      skynet_eval(node, "local null = require 'cjson'.null return skynet.unpack(skynet.pack {null})[1] == null") ==
+      "[true]");
 }
 
 BOOST_AUTO_TEST_CASE(abort_stops_the_node_in_order) {

@@ -26,7 +26,13 @@ _G.SERVICE_NAME, _G.SERVICE_PATH, _G.require = module, folder .. "/", start.requ
 -- By name and by number.
 local protocols = {}
 
+local function need_top_level(name)
+  if not (start.has_begun and select(3, core.about())) then return end
+  error(("with molt.state, %s belongs at the top level: an upgrade does not run the start again"):format(name), 3)
+end
+
 function skynet.register_protocol(class)
+  need_top_level "skynet.register_protocol"
   local name, id = class.name, class.id
   if type(name) ~= "string" or math.type(id) ~= "integer" or id < 0 or id > 255 then
     error("a protocol needs a name, and an id from 0 to 255", 2)
@@ -48,9 +54,7 @@ setmetatable(protocols, {
 function skynet.dispatch(name, handler)
   local protocol = protocols[name]
   local previous = protocol.dispatch
-  if handler and start.has_begun and select(3, core.about()) then
-    error("with molt.state, skynet.dispatch belongs at the top level, since an upgrade does not run the start again", 2)
-  end
+  if handler then need_top_level "skynet.dispatch" end
   protocol.dispatch = handler or previous
   return previous
 end

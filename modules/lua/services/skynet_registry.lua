@@ -27,7 +27,8 @@ function commands.launch(source, key, module, config)
   if entry.address or entry.is_launching then return commands.query(source, key) end
   entry.is_launching = true
   local ok, outcome = pcall(start.launch, module, config)
-  entry.is_launching, entry[ok and "address" or "failure"] = false, outcome
+  entry.is_launching, entry.address = false, ok and outcome or nil
+  entry.failure = outcome or module .. " has exited while it was starting"
   entry.settled:wake_all()
   return entry.address or error(entry.failure, 0)
 end

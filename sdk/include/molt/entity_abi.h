@@ -24,7 +24,8 @@ typedef struct molt_entity {
   /* [turn] Writes the entity's key; or nothing, for a service that is no entity. */
   void (*key)(molt_context*, const molt_sink* out);
   /* [turn] Has the entity named `to` called with a message once: at the wall time `due`, or with 0 as soon as it can
-   * be. Writes the post's number, encoded. */
+   * be. Writes the post's number, encoded. The type 0 is refused with `payload` as the cause: for a post that the
+   * module could not encode. */
   molt_status (*post)(molt_context*, molt_bytes to, uint64_t type, molt_bytes payload, int64_t due,
                       const molt_sink* out);
   /* [turn] Takes back the post of that receiver, time and number, unless it has been handled. */

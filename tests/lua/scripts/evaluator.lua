@@ -1,4 +1,4 @@
--- Runs whatever it is given, as a handler, so that a test can be a few lines of Lua.
+-- Runs whatever it is given, as a handler, so that a test can be a few lines of Lua. Those may post.
 local molt = require "molt"
 
 local state = molt.state { events = {} }

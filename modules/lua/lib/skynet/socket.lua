@@ -12,8 +12,8 @@ local socket = {}
 
 -- With this much unread and no reader, the peer is made to wait.
 local most_unread = 128 * 1024
-local options = { half_open = true, max_buffered = 256 << 20 }
-local listener_options = { half_open = true, max_buffered = 256 << 20, max_clients = 1 << 20 }
+-- skynet has none of these limits.
+local options = { half_open = true, max_buffered = 256 << 20, close_timeout = 600, max_clients = 1 << 20 }
 
 local streams, listeners, datagram_sockets, close_callbacks = {}, {}, {}, {}
 -- The connections that wait to be started, with what has been received from each.
@@ -36,7 +36,7 @@ end
 local function claim_name(id) return "skynet.socket/" .. id end
 
 local function offer(id, unread)
-  if not molt.pause(id) then return end
+  if not molt.pause(id) then return molt.close(id) end -- its peer has closed it already
   unclaimed[id] = unread
   molt.register_name(claim_name(id))
 end
@@ -167,7 +167,7 @@ core.on_event("NetOpened", function(opened)
 end)
 
 function socket.listen(host, port)
-  local ok, listener = pcall(molt.listen, address_of("tcp", host, port), listener_options)
+  local ok, listener = pcall(molt.listen, address_of("tcp", host, port), options)
   if not ok then error("Listen error: " .. listener, 2) end
   listeners[listener.id] = {}
   return listener.id, split_address(listener.address)
@@ -213,11 +213,10 @@ end
 
 function socket.close(id)
   local stream = streams[id]
-  if not (stream or listeners[id] or datagram_sockets[id] or unclaimed[id]) then return end
+  if not (stream or listeners[id] or datagram_sockets[id]) then return end
   molt.close(id)
-  for _, opened in ipairs(listeners[id] or {}) do socket.close(opened.connection) end
+  for _, opened in ipairs(listeners[id] or {}) do molt.close(opened.connection) end
   streams[id], listeners[id], datagram_sockets[id] = nil, nil, nil
-  withdraw(id)
   if stream then end_stream(stream) end
 end
 

@@ -34,6 +34,11 @@ struct ScriptSources {
   std::map<std::string, ScriptFile> files;
   /// Every name that these files require, whether it was found or not.
   std::set<std::string> required;
+
+  [[nodiscard]] bool is_for_skynet() const {
+    const auto next = required.lower_bound("skynet");
+    return next != required.end() && (*next == "skynet" || next->starts_with("skynet."));
+  }
 };
 MOLT_STRUCT(ScriptSources, module, main, files, required)
 

@@ -76,7 +76,7 @@ function cases.newservice_waits_for_the_start_and_passes_words()
   is("init,started", notes_of(other))
   is("false false", pcall(helper, "failure"), (pcall(helper, "late_failure")))
   is("false", (pcall(skynet.newservice, "missing")))
-  is("true", (pcall(helper, "exit")))
+  is("nil", (helper "exit"))
   is("number", type(skynet.launch("snlua", "skynet_helper")))
 end
 

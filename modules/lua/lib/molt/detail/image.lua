@@ -1,62 +1,71 @@
 -- A service's state, to and from its image, and the module's schema. The runtime gives each function the same first
--- arguments: what stands for null, the state, the names of its declared fields, and the second argument of molt.state.
+-- arguments: what stands for nil, the state, the names of its declared fields, and the second argument of molt.state.
 local molt = require "molt"
 
 local image = {}
 
--- An encoding has a copy of a table for each place that refers to it. This field of the image lists pairs of paths, so
--- that they are one table again afterwards.
+-- An encoding has a copy of a table for each reference to it. This field of the image makes them one table again.
+-- It numbers the shared tables and those that lead to them, the state first, and gives each one's members by number.
 local shared_field = "molt.shared"
 local deepest = 128
 
--- Gives those pairs, or nil, and whether there is a cycle.
+-- Gives the set of the tables that are reached more than once, or nil; and whether there is a cycle.
 local function find_shared(root)
-  local parents, keys, open, found, has_cycle = {}, {}, {}, nil, false
-  local function path_to(parent, key)
-    local path = { key }
-    while parent ~= root do
-      table.insert(path, 1, keys[parent])
-      parent = parents[parent]
-    end
-    return path
-  end
+  local is_open, shared, has_cycle = {}, nil, false
   local function visit(outer, depth)
-    open[outer] = true
-    for key, value in next, outer do
+    is_open[outer] = true
+    for _, value in next, outer do
       if type(value) == "table" and depth < deepest then
-        if open[value] then
-          has_cycle = true
-        elseif parents[value] then
-          found = found or {}
-          found[#found + 1] = { path_to(parents[value], keys[value]), path_to(outer, key) }
-        else
-          parents[value], keys[value] = outer, key
+        if is_open[value] == nil then
           visit(value, depth + 1)
+        else
+          shared, has_cycle = shared or {}, has_cycle or is_open[value]
+          shared[value] = true
         end
       end
     end
-    open[outer] = nil
+    is_open[outer] = false
   end
   visit(root, 1)
-  return found, has_cycle
+  return shared, has_cycle
 end
 
--- The table that holds the end of the path, unless a field on the way has been dropped.
-local function holder_of(root, path)
-  for step = 1, #path - 1 do
-    root = root[path[step]]
-    if type(root) ~= "table" then return nil end
+local function list_shared(root, shared)
+  local list, numbers = { false }, {}
+  local function members_of(outer, depth)
+    local members = {}
+    for key, value in next, outer do
+      if type(value) == "table" and depth < deepest then
+        if numbers[value] == nil then
+          local inner = members_of(value, depth + 1)
+          numbers[value] = (shared[value] or next(inner) ~= nil) and #list + 1
+          if numbers[value] then list[#list + 1] = inner end
+        end
+        members[key] = numbers[value] or nil
+      end
+    end
+    return members
   end
-  return root[path[#path]] ~= nil and root or nil
+  list[1] = members_of(root, 1)
+  return list
 end
 
+-- It goes by whichever copies are left, since a field may have been dropped.
 local function join_shared(root)
-  for _, pair in ipairs(root[shared_field] or {}) do
-    local first, second = pair[1], pair[2]
-    local from, to = holder_of(root, first), holder_of(root, second)
-    if from and to then to[second[#second]] = from[first[#first]] end
-  end
+  local list, tables = root[shared_field], {}
   root[shared_field] = nil
+  local function visit(outer, members)
+    for key, number in next, members do
+      if type(outer[key]) == "table" then
+        if not tables[number] then
+          tables[number] = outer[key]
+          visit(outer[key], list[number])
+        end
+        outer[key] = tables[number]
+      end
+    end
+  end
+  if list then visit(root, list[1]) end
 end
 
 local function deep_copy(value, copies)
@@ -117,7 +126,7 @@ function image.save(null, state, fields, versions, version)
     if type(name) ~= "string" then error(("state[%s]: the state's own fields need names"):format(name), 0) end
     saved[name] = value
   end
-  saved[shared_field] = shared
+  saved[shared_field] = shared and list_shared(state, shared)
   return saved
 end
 

@@ -14,7 +14,7 @@ local first_inits, inits_of = {}, {}
 
 -- Whom to tell, whether it has been told to wait, and what it waits on.
 local launcher, has_told, finished
--- What the services that this one is launching have said: false while they start, and then true or a failure.
+-- What the services that this one is launching have said: "starting", and then "started", "exited" or a failure.
 local outcomes = {}
 
 function control.commands.report_start(source, outcome) outcomes[source] = outcome end
@@ -29,15 +29,15 @@ local function tell(outcome)
   control.send(launcher, "report_start", outcome)
 end
 
-local function finish(failure)
+local function finish(outcome)
   if not finished then return end
-  if has_told or failure then tell(failure or true) end
+  if has_told or outcome ~= "started" then tell(outcome) end
   finished:wake_all()
   finished, start.thread = nil, nil
 end
 
 function start.exit(failure)
-  finish(failure)
+  finish(failure or "exited")
   molt.exit(failure)
   core.quit()
 end
@@ -54,31 +54,32 @@ function start.start(body)
     start.has_begun, start.thread, finished = true, coroutine.running(), molt.Condition()
     launcher = molt.config.launched_by_skynet and molt.sender()
     molt.fork(function()
-      if finished then tell(false) end
+      if finished then tell "starting" end
     end)
     local ok, failure = xpcall(function()
       for _, action in ipairs(first_inits) do action() end
       first_inits = nil
       body()
     end, function(cause) return debug.traceback(tostring(cause), 2) end)
-    if ok then return finish() end
+    if ok then return finish "started" end
     if not core.owes() then start.exit("failed to start: " .. failure) end
     finished = nil
     error(molt.Error("handler_failed", failure))
   end)
 end
 
--- Gives the new service's address once its start function has returned.
+-- Gives the new service's address once its start function has returned, or nil if that has exited.
 function start.launch(module, config)
   config.launched_by_skynet = true
   local ok, address = pcall(molt.launch, module, config)
   if not ok then error(tostring(address), 0) end
   local handle = core.handle(address)
-  if outcomes[handle] == false then pcall(control.call, handle, "await_start") end
+  if outcomes[handle] == "starting" then pcall(control.call, handle, "await_start") end
   local outcome = outcomes[handle]
   outcomes[handle] = nil
-  if outcome == nil or outcome == true then return handle end
-  error(("%s %s"):format(module, outcome or "has ended while it was starting"), 0)
+  if outcome == nil or outcome == "started" then return handle end
+  if outcome == "exited" then return nil end
+  error(("%s %s"):format(module, outcome == "starting" and "has ended while it was starting" or outcome), 0)
 end
 
 -- A library that is first required in a coroutine may wait, and its init functions run as soon as it has loaded.

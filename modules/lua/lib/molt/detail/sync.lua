@@ -15,19 +15,29 @@ local function unlink(ticket)
   ticket.next, ticket.previous = ticket, ticket
 end
 
-local Ticket = { __close = unlink }
-
-local function wait_in(queue, what, seconds)
-  local ticket <close> = setmetatable({ thread = coroutine.running(), next = queue, previous = queue.previous }, Ticket)
-  queue.previous.next, queue.previous = ticket, ticket
-  return core.park(what, seconds)
-end
-
 local function wake_first(queue)
   local ticket = queue.next
   if ticket == queue then return false end
   unlink(ticket)
+  ticket.unused_turn_in = queue
   return core.wake(ticket.thread)
+end
+
+local Ticket = {
+  __close = function(ticket)
+    unlink(ticket)
+    -- Its coroutine has been killed before it could take its turn, which goes to the next.
+    local queue = ticket.unused_turn_in
+    if queue then queue.is_held = wake_first(queue) end
+  end,
+}
+
+local function wait_in(queue, what, seconds)
+  local ticket <close> = setmetatable({ thread = coroutine.running(), next = queue, previous = queue.previous }, Ticket)
+  queue.previous.next, queue.previous = ticket, ticket
+  local was_woken = core.park(what, seconds)
+  ticket.unused_turn_in = nil
+  return was_woken
 end
 
 local Condition = { __name = "molt.Condition" }
