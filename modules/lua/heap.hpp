@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <new>
@@ -13,7 +14,14 @@ namespace molt::lua {
 /// once, which is more than malloc's own quick lists take.
 class Heap {
  public:
-  Heap() = default;
+  /// glibc grows a thread's arena by no more than it is asked for, with a system call each time: eight for each state.
+  /// A large block that is freed at once grows it for many, and its pages are not touched.
+  Heap() noexcept {
+    static std::atomic<unsigned> made{0};
+    if (made.fetch_add(1, std::memory_order_relaxed) % 16 != 15) return;
+    void* volatile room = std::malloc(std::size_t{1} << 20U);
+    std::free(room);
+  }
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
   ~Heap() {
