@@ -143,7 +143,8 @@ void Script::declare_state(lua_State* lua) {
   lua_rawsetp(lua, LUA_REGISTRYINDEX, state_key);
   if (!image_) return;
   // At once, so that the rest of the top level can keep parts of the state in locals.
-  const auto [version, bytes] = *std::exchange(image_, std::nullopt);
+  const auto [version, bytes] = *image_;
+  image_.reset();
   {
     // An image has a copy of a table or a string for each reference to it, and a byte can stand for a table.
     constexpr std::size_t growth = 128;
