@@ -23,9 +23,18 @@ local function results_of(ok, ...)
   return ...
 end
 
+-- By service. Calls queue on it while one waits for the launch, so that a later one does not pass them.
+local launch_locks = {}
+
+local function await_launch(service)
+  launch_locks[service] = launch_locks[service] or molt.Lock()
+  local _ <close> = molt.acquire(launch_locks[service])
+  if not molt.lookup(service) then molt.unique(service) end
+end
+
 -- Calls a standard service, which is launched first if need be. It answers as pcall does.
 function control.ask(service, ...)
-  if not molt.lookup(service) then molt.unique(service) end
+  await_launch(service)
   return results_of(control.call(service, ...))
 end
 
