@@ -109,7 +109,10 @@ class RequestServer {
   std::vector<std::thread> threads;
   for (wire::Order order;;) {
     Descriptor memory;
-    if (!receive_with(wire::socket_to_node, &order, sizeof order, memory)) quit();
+    if (!receive_with(wire::socket_to_node, &order, sizeof order, memory)) {
+      synchronize();  // the module's static destructors come after every turn
+      quit();
+    }
     if (order.lane < threads.size()) {
       pthread_kill(threads[order.lane].native_handle(), SIGABRT);
     } else {
