@@ -13,11 +13,7 @@ void need_top_level(const Call& call, std::string_view name) {
 
 int on(Call& call) {
   need_top_level(call, "on");
-  const std::string name(call.string(1));
-  call.need(2, LUA_TFUNCTION);
-  lua_settop(call.lua, 2);
-  call.script.add_handler(call.lua, {name});
-  return 0;
+  return on_message(call);
 }
 
 template <std::uint32_t Kind>
@@ -73,6 +69,14 @@ int declare_config(Call& call) {
 }
 
 }  // namespace
+
+int on_message(Call& call) {
+  const std::string name(call.string(1));
+  call.need(2, LUA_TFUNCTION);
+  lua_settop(call.lua, 2);
+  call.script.add_handler(call.lua, {name});
+  return 0;
+}
 
 void push_config_table(lua_State* lua) {
   lua_rawgetp(lua, LUA_REGISTRYINDEX, Script::config_key);

@@ -101,15 +101,6 @@ int on_skynet(Call& call) {
   return 0;
 }
 
-/// As molt.on, but at any time, for the events of sockets.
-int on_event(Call& call) {
-  const std::string name(call.string(1));
-  call.need(2, LUA_TFUNCTION);
-  lua_settop(call.lua, 2);
-  call.script.add_handler(call.lua, {name});
-  return 0;
-}
-
 // Packing
 
 int pack(Call& call) {
@@ -300,7 +291,7 @@ int published(Call& call) {
 
 Functions skynet_primitives() {
   static constexpr luaL_Reg all[] = {
-      {"on_skynet", bind<on_skynet>},       {"on_event", bind<on_event>},   {"owes", bind<owes>},
+      {"on_skynet", bind<on_skynet>},       {"on_event", bind<on_message>}, {"owes", bind<owes>},
       {"is_running", bind<is_running>},     {"pack", bind<pack>},           {"unpack", bind<unpack>},
       {"tostring", bind<data_text>},        {"send", bind<send_data>},      {"redirect", bind<redirect>},
       {"forward", bind<forward_data>},      {"call", bind<call_data>},      {"ret", bind<ret>},

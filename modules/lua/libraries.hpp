@@ -27,6 +27,8 @@ Functions fiber_primitives();
 Functions skynet_primitives();
 Functions crypt_primitives();
 
+/// As molt.on, but at any time, which skynet.socket needs.
+int on_message(Call& call);
 /// Pushes `molt.config`.
 void push_config_table(lua_State* lua);
 int print_to_log(lua_State* lua);
