@@ -252,17 +252,23 @@ void Loader::Edit::go_back_to(Lineage lineage) {
 void Loader::Edit::settle_trial() {
   const std::shared_ptr<Build> tried = module_.current;
   if (!module_.before_trial || !tried->has_failed_trial()) return;
+  // First, so that the earlier build is never seen to be current again without the reason.
+  show_failed_trial(*tried, *module_.before_trial->current);
   go_back_to(*module_.before_trial);
-  note_failed_trial(*tried);
+  note_fell_short();
 }
 
 void Loader::Edit::note_failed_trial(const Build& build) {
   if (build.number <= module_.current->number) return;  // that is old news
   note_fell_short();
-  std::string note = fmt::format("generation {} (build {:.12}) failed its trial: {}", build.number, build.build_id,
-                                 build.trial()->failure().value_or(""));
+  show_failed_trial(build, *module_.current);
+}
+
+void Loader::Edit::show_failed_trial(const Build& failed, const Build& in_its_place) {
+  std::string note = fmt::format("generation {} (build {:.12}) failed its trial: {}", failed.number, failed.build_id,
+                                 failed.trial()->failure().value_or(""));
   const std::lock_guard guard(loader_.mutex_);
-  record_of(*module_.current).info.note = std::move(note);
+  record_of(in_its_place).info.note = std::move(note);
 }
 
 void Loader::Edit::pass_trial(const Build& build) {

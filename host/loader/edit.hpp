@@ -75,6 +75,7 @@ class Loader::Edit {
   [[nodiscard]] std::shared_ptr<const BuildFile> last_that_ran() const;
   std::shared_ptr<Build> add_generation(const Candidate& candidate, bool isolated);
   void go_back_to(Lineage lineage);
+  void show_failed_trial(const Build& failed, const Build& in_its_place);
   void set_lineage(Lineage lineage);
   Record& record_of(const Build& build);
   /// Has that file created if the build crashes the node.
