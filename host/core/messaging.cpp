@@ -87,9 +87,10 @@ void send_or_block(Service& service, const Caller& sender, const molt_target& to
   Router& router = service.core().router;
   const bool fits = payload.size() <= router.options().max_message;
   NameResolver* const resolver = router.resolver_of(view(to.name));
-  const auto [reached, target] = router.wake(to);
+  const NameResolver::Reached reached = router.wake(to);
+  const ServiceId target = reached.service;
   if (fits && router.remote() != nullptr &&
-      (resolver != nullptr ? reached == MOLT_UNREACHABLE : router.is_remote(to))) {
+      (resolver != nullptr ? reached.status == MOLT_UNREACHABLE : router.is_remote(to))) {
     const Nanos wait = router.options().timeout(timeout);
     const Envelope message{.type = type, .from = sender.address, .id = sender.call};
     const molt_status status = resolver != nullptr ? resolver->send_away(view(to.name), message, payload, wait)

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <mutex>
+#include <shared_mutex>
+
 #include "core/service/generation.hpp"
 #include "core/service/message.hpp"
 
@@ -12,6 +15,8 @@ class NameResolver {
   struct Reached {
     molt_status status = MOLT_OK;
     ServiceId service = 0;
+    /// While this is held, a service that reach() has just started cannot fail its start, and so gets the request.
+    std::unique_lock<std::shared_mutex> pin;
   };
 
   virtual ~NameResolver() = default;
@@ -19,9 +24,10 @@ class NameResolver {
   [[nodiscard]] virtual bool covers(std::string_view name) const noexcept = 0;
   /// Who would get a request now, or 0. It changes nothing.
   [[nodiscard]] virtual ServiceId find(std::string_view name) const = 0;
-  /// For a request. `gone` has just refused it for being on its way out, or is 0.
+  /// For a request, which is posted before the result is dropped. `gone` has just refused it for being on its way out,
+  /// or is 0.
   virtual Reached reach(std::string_view name, ServiceId gone) = 0;
-  /// The same, for one who will go on by address: the service does not end for being idle just then.
+  /// For one who will go on by address: the service is not pinned, but does not end for being idle just then.
   virtual Reached wake(std::string_view name) { return reach(name, 0); }
   /// What reach() would say if find() has nobody.
   [[nodiscard]] virtual molt_status check(std::string_view /*name*/) const { return MOLT_NO_SERVICE; }

@@ -109,20 +109,22 @@ molt_status Router::route_by(NameResolver& resolver, std::string_view name, cons
                              std::string_view payload, Mailbox::Limits limits) {
   // Each further try needs another service to have begun and ended in between.
   constexpr int most_tries = 16;
-  NameResolver::Reached reached;
+  ServiceId gone = 0;
   for (int tries = 1;; ++tries) {
-    reached = resolver.reach(name, reached.service);
+    NameResolver::Reached reached = resolver.reach(name, gone);
     if (reached.status == MOLT_UNREACHABLE) {
       tracer_.trace_leaving(message, payload);
       if ((reached.status = resolver.send_away(name, message, payload, {})) == MOLT_OK) return MOLT_OK;
     }
-    if (reached.status != MOLT_OK) break;
+    if (reached.status != MOLT_OK) {
+      ++refusals_.at(reached.status);
+      return reached.status;
+    }
     const molt_status status = post(reached.service, message, payload, limits).status;
     if (!is_gone(status) || tries == most_tries) return status;
     --refusals_.at(status);
+    gone = reached.service;
   }
-  ++refusals_.at(reached.status);
-  return reached.status;
 }
 
 molt_status Router::check_request(const molt_target& to, std::size_t size, Backlog ahead) {

@@ -98,8 +98,10 @@ Directory::Reached Directory::reach(std::string_view name, ServiceId gone, Asker
     if (line != lines_[shard.id].end() && line->second.open != nullptr && line->second.service != gone) [[likely]]
       return {MOLT_OK, line->second.service};
   }
-  const Found found = reach_entity(name, gone, asker);
-  return {found.status, found.entity ? found.entity->id() : 0};
+  std::unique_lock pin(mutex_);
+  const Found found = reach_locked(name, gone, asker);
+  if (!found.entity) return {found.status};
+  return {MOLT_OK, found.entity->id(), std::move(pin)};
 }
 
 Directory::Reached Directory::wake(std::string_view name) {

@@ -6,7 +6,8 @@
 // within its limits, and gets its state and its code when it is first.
 //
 // A sender looks the service up, and pushes outside the lock. If the mailbox refuses it for being closed, it comes back
-// with that service's id, which ends that instance's time as the last.
+// with that service's id, which ends that instance's time as the last. One that starts an instance pushes under the
+// lock, or a start that fails at once would leave it nobody to hear the cause from.
 //
 // A line begins only under the lock, and with its shard's access checked there. So a shard that seal() has found empty
 // stays so.

@@ -25,12 +25,13 @@ molt_status Routes::send_here(std::string_view name, const Envelope& message, st
                               Mailbox::Limits limits) {
   // Each further try needs another instance to have begun and ended in between.
   constexpr int most_tries = 16;
-  Reached reached;
+  ServiceId gone = 0;
   for (int tries = 1;; ++tries) {
-    reached = directory_.reach(name, reached.service, asker);
+    const Reached reached = directory_.reach(name, gone, asker);
     if (reached.status != MOLT_OK) return reached.status;
     const molt_status status = router_.post(reached.service, message, payload, limits).status;
     if (!is_gone(status) || tries == most_tries) return status;
+    gone = reached.service;
   }
 }
 

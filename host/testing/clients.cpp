@@ -235,9 +235,9 @@ molt_status TestClients::set_paused(molt_context* context, std::uint64_t id, boo
 molt_status TestClients::hand_over(molt_context* context, std::uint64_t id, const molt_target& to) {
   Connection* connection = own(context, id);
   if (connection == nullptr || (connection->closed && connection->events.empty())) return MOLT_REFUSED;
-  const auto [status, first_heir] = router_.wake(to);
-  if (status != MOLT_OK) return status;
-  const std::optional<host::Snapshot> found = router_.find({router_.address_of(first_heir), {}});
+  const host::NameResolver::Reached reached = router_.wake(to);
+  if (reached.status != MOLT_OK) return reached.status;
+  const std::optional<host::Snapshot> found = router_.find({router_.address_of(reached.service), {}});
   if (!found) return MOLT_NO_SERVICE;
   if (found->phase > host::Phase::running) return MOLT_SERVICE_EXITED;
   const host::OwnedTarget later_heir(router_.lasting_target(to, *found));

@@ -220,6 +220,22 @@ BOOST_AUTO_TEST_CASE(with_a_full_disk_effects_wait_until_there_is_room) {
   eventually([&] { return node("call vault/b Read")["gold"] == 1; });
 }
 
+BOOST_AUTO_TEST_CASE(a_request_hears_why_its_instance_did_not_start_however_soon_that_fails) {
+  const TempDir data;
+  const int port = free_port();
+  TestNode node(fmt::format("[metrics]\nlisten = '127.0.0.1:{}'\n", port) +
+                    with_vaults(data.path(), "config.fails_to_start = true"),
+                {vault_build("first")});
+  // Copying it into the mailbox takes longer than the start does.
+  const std::string call = fmt::format(R"(call vault/a Do {{"text": "{}"}})", std::string(2 << 20, 'x'));
+  constexpr std::size_t calls = 8;
+  for (std::size_t i = 0; i < calls; ++i)
+    BOOST_TEST(node.error(call) == "no_start: vault/a failed to start: as configured");
+  Peer scraper(port);
+  scraper.send("GET /metrics HTTP/1.0\r\n\r\n");
+  BOOST_TEST(contains(scraper.read(), fmt::format("molt_entity_loads_total{{kind=\"vault\"}} {}\n", calls)));
+}
+
 BOOST_AUTO_TEST_CASE(a_lone_node_has_the_clusters_datacenter) {
   TestNode node("[[service]]\nmodule = 'cluster_datacenter'\nname = 'shared'\n");
   node(R"(call shared Set {"key": "motd", "value": "hello"})");
