@@ -32,7 +32,7 @@ class Listener {
       Descriptor client = config_.spares->accept(acceptor_.native_handle());
       if (client || errno == EAGAIN || make_room()) {
         accept();
-        if (client) admit(adopt_client<Socket>(acceptor_, std::move(client)));
+        if (client) admit(adopt_client<Socket>(acceptor_, std::move(client), acceptor_.get_executor()));
         return;
       }
       // Out of descriptors, most likely. The listener stays readable, so trying again at once would spin.

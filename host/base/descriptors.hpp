@@ -26,8 +26,8 @@ Descriptor accept_client(int listener);
 
 /// Hands Asio a client that accept_client() has given. If this throws, the client is closed.
 template <class Socket, class Acceptor>
-Socket adopt_client(Acceptor& acceptor, Descriptor client) {
-  Socket socket(acceptor.get_executor(), acceptor.local_endpoint().protocol(), client.get());
+Socket adopt_client(Acceptor& acceptor, Descriptor client, const typename Socket::executor_type& executor) {
+  Socket socket(executor, acceptor.local_endpoint().protocol(), client.get());
   static_cast<void>(client.release());
   return socket;
 }

@@ -25,7 +25,7 @@ class Slots {
   Slots(const Slots&) = delete;
   Slots& operator=(const Slots&) = delete;
   ~Slots() {
-    for (std::uint32_t index = 1; index <= used_; ++index) std::destroy_at(&at(index));
+    for (std::uint32_t index = 2; index <= used_; ++index) std::destroy_at(&at(index));
     for (T* segment : segments_) std::free(segment);
   }
 
@@ -69,10 +69,11 @@ class Slots {
   }
 
  private:
-  /// Segment n holds the indexes from 2^n, so nothing moves and nothing is touched before it is used.
+  /// Each segment holds the indexes from a power of two, so nothing moves and nothing is touched before it is used.
   [[nodiscard]] T& at(std::uint32_t index) const noexcept {
-    const auto segment = static_cast<unsigned>(31 - std::countl_zero(index));
-    return segments_[segment][index - (1U << segment)];
+    if (index == 1) return first_;
+    const auto power = static_cast<unsigned>(31 - std::countl_zero(index));
+    return segments_[power - 1][index - (1U << power)];
   }
 
   /// Most of the cost of filling a large segment is page faults, and huge pages have 512 times fewer.
@@ -96,9 +97,11 @@ class Slots {
 
   std::vector<T*> segments_;
   std::uint64_t serial_;
-  std::uint32_t used_ = 0;
+  std::uint32_t used_ = 1;
   std::uint32_t size_ = 0;
-  std::uint32_t free_ = 0;
+  std::uint32_t free_ = 1;
+  /// Most owners have one item at a time, and then follow no pointer to it.
+  mutable T first_{};
 };
 
 }  // namespace molt::host

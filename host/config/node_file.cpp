@@ -146,6 +146,7 @@ void NodeFile::check() const {
   require(is_module_name(node.name), "name", "use 1 to 64 letters, digits, '_' and '-'");
   require(node.workers >= 1U && node.workers <= 1024U, "workers", "it must be from 1 to 1024");
   require(node.offload_threads >= 1 && node.offload_threads <= 1024, "offload_threads", "it must be from 1 to 1024");
+  require(node.socket_threads >= 1 && node.socket_threads <= 64, "socket_threads", "it must be from 1 to 64");
   require(node.tick >= 10us && node.tick <= 1s, "tick", "it must be from 10us to 1s");
   require(node.max_message >= 1024 && node.max_message <= 1U << 30U, "max_message", "it must be from 1KiB to 1GiB");
   require(!node.run_dir.empty(), "run_dir", "it cannot be empty");

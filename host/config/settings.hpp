@@ -33,13 +33,14 @@ struct NodeSettings {
   std::uint64_t mailbox_bytes = Policy().mailbox_bytes;
   std::uint32_t max_in_flight = Policy().max_in_flight;
   std::uint32_t offload_threads = 8;
+  std::uint32_t socket_threads = 1;
   std::string entity_store = EntityOptions().store;
   std::uint64_t max_entities = EntityOptions().max_entities;
   std::uint64_t max_posts = EntityOptions().max_posts;
 };
 MOLT_STRUCT(NodeSettings, name, workers, modules, run_dir, watch, tick, call_timeout, start_timeout, stop_timeout,
             shutdown_timeout, stall_after, max_message, mailbox_messages, mailbox_bytes, max_in_flight, offload_threads,
-            entity_store, max_entities, max_posts)
+            socket_threads, entity_store, max_entities, max_posts)
 
 struct AdminSettings {
   std::string socket;

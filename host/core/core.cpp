@@ -24,6 +24,6 @@ Core::Core(CoreOptions given, const Clock& node_clock, Driver& node_driver)
       clock(node_clock),
       driver(node_driver),
       router(options, services, names, clock, driver, log, tracer),
-      timers(clock, options.tick, std::bind_front(post_alarms, std::ref(router))) {}
+      timers(clock, options.tick, options.workers, std::bind_front(post_alarms, std::ref(router))) {}
 
 }  // namespace molt::host

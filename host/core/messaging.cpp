@@ -46,12 +46,12 @@ Mailbox::Limits limits_for(Service& service, std::size_t size) {
                          : service.core().router.route_slowly(to, message, payload, limits);
 }
 
-/// Every send, call and forwarded call leaves through here.
-[[gnu::always_inline]] inline molt_status send_request(Service& service, const molt_target& to, const Envelope& message,
-                                                       std::string_view payload) {
+/// Every send, call and forwarded call leaves through here. `recalled` is from Router::recall.
+[[gnu::always_inline]] inline molt_status send_request(Service& service, const molt_target& to, ServiceId recalled,
+                                                       const Envelope& message, std::string_view payload) {
   if (service.held_effects() != nullptr || service.lifecycle().phase() == Phase::stopping) [[unlikely]]
     return send_unusual_request(service, to, Envelope(message), payload);
-  return service.core().router.route(to, message, payload);
+  return service.core().router.route(to, recalled, message, payload);
 }
 
 [[gnu::noinline]] void fail_refused(Service& service, const Caller& caller, molt_status status, const molt_target& to) {
@@ -152,7 +152,8 @@ molt_status api::send(molt_context* context, const molt_target* to, std::uint64_
   Service& service = Service::from(context);
   if (service.inert()) [[unlikely]]
     return MOLT_REFUSED;
-  return send_request(service, *to, {.type = type, .from = service.address(), .kind = Kind::send}, view(payload));
+  return send_request(service, *to, service.core().router.recall(*to),
+                      {.type = type, .from = service.address(), .kind = Kind::send}, view(payload));
 }
 
 std::uint64_t api::send_when_ready(molt_context* context, const molt_target* to, std::uint64_t type, molt_bytes payload,
@@ -168,13 +169,14 @@ std::uint64_t api::send_when_ready(molt_context* context, const molt_target* to,
 std::uint64_t api::call(molt_context* context, const molt_target* to, std::uint64_t type, molt_bytes payload,
                         Nanos timeout, std::uint64_t tag) {
   Service& service = Service::from(context);
-  const ServiceId callee = service.core().router.resolve(*to);
+  const ServiceId recalled = service.core().router.recall(*to);
+  const ServiceId callee = recalled != 0 ? recalled : service.core().router.resolve(*to);
   const Caller caller = service.begin_wait(timeout, tag, callee);
   if (caller.call == 0) [[unlikely]]
     return 0;
-  const molt_status status = send_request(service, *to, caller.request(type), view(payload));
+  const molt_status status = send_request(service, *to, recalled, caller.request(type), view(payload));
   if (status != MOLT_OK) [[unlikely]]
-    fail_refused(service, caller, status, *to);
+    fail_refused(service, Caller(caller), status, *to);
   if (callee == 0 && to->name.size != 0) [[unlikely]]  // the call may have started it
     note_callee(service, caller.call, service.core().router.resolve(*to));
   return caller.call;
@@ -189,7 +191,7 @@ void api::reply(molt_context* context, std::uint64_t kept, molt_bytes payload) {
   const OwedReply owed = take_owed(service, kept);
   if (owed.to != OwedReply::To::call) return service.finish(owed.to, nullptr);
   if (service.held_effects() != nullptr) [[unlikely]]
-    return hold_reply(service, owed.caller, view(payload));
+    return hold_reply(service, Caller(owed.caller), view(payload));
   service.core().router.reply(owed.caller, view(payload), service.address());
 }
 
@@ -218,7 +220,8 @@ void api::forward(molt_context* context, std::uint64_t kept, const molt_target* 
   if (kept == MOLT_CURRENT) service.disown_current();
   // A post is answered by being passed on, and goes on as a call that nobody waits for.
   const Caller caller = Durability::is_own(owed.caller) ? Caller{owed.caller.address} : owed.caller;
-  const molt_status status = send_request(service, *to, caller.request(type), view(payload));
+  const molt_status status =
+      send_request(service, *to, service.core().router.recall(*to), caller.request(type), view(payload));
   if (HeldEffects* held = service.held_effects()) {
     const std::optional<Error> error =
         status != MOLT_OK ? std::optional(service.core().router.refusal(status, *to)) : std::nullopt;

@@ -3,8 +3,8 @@
 #include <mutex>
 #include <shared_mutex>
 
+#include "core/name_cache.hpp"
 #include "core/service/generation.hpp"
-#include "core/service/message.hpp"
 
 namespace molt::host {
 
@@ -17,6 +17,8 @@ class NameResolver {
     ServiceId service = 0;
     /// While this is held, a service that reach() has just started cannot fail its start, and so gets the request.
     std::unique_lock<std::shared_mutex> pin;
+    /// For how long later requests may go to that service without asking.
+    NameCache::Stamp stamp{};
   };
 
   virtual ~NameResolver() = default;

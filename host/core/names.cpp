@@ -28,6 +28,7 @@ void Names::release(std::string_view name, ServiceId service) {
   std::list<std::string>& own = names_[service];
   own.erase(entry->second.place);
   owners_.erase(entry);
+  ++version_;
   if (own.empty()) names_.erase(service);
 }
 
@@ -35,6 +36,7 @@ std::vector<std::string> Names::release_all(ServiceId service) {
   const std::lock_guard guard(mutex_);
   auto entry = names_.extract(service);
   if (!entry) return {};
+  ++version_;
   for (const std::string& name : entry.mapped()) owners_.erase(name);
   return {std::move_iterator(entry.mapped().begin()), std::move_iterator(entry.mapped().end())};
 }

@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "base/string_map.hpp"
-#include "core/service/message.hpp"
+#include "core/name_cache.hpp"
 
 namespace molt::host {
 
 /// Who has which name on one node. Thread-safe.
-class Names {
+class Names final : public NameScope {
  public:
   static constexpr const char* rule =
       "1 to 128 characters, with no space, control character or '@', and no ':' at the start";
@@ -27,6 +27,7 @@ class Names {
 
   /// 0 for nobody.
   [[nodiscard]] ServiceId find(std::string_view name) const;
+  [[nodiscard]] std::uint64_t version() const noexcept override { return version_.load(std::memory_order_acquire); }
   /// Oldest first.
   [[nodiscard]] std::vector<std::string> of(ServiceId service) const;
   [[nodiscard]] std::string first_of(ServiceId service) const;
@@ -40,7 +41,9 @@ class Names {
     std::list<std::string>::iterator place;
   };
 
-  mutable std::shared_mutex mutex_;
+  /// It rises under the lock, and is off the cache line that lookups write.
+  std::atomic<std::uint64_t> version_{1};
+  alignas(64) mutable std::shared_mutex mutex_;
   StringMap<Owner> owners_;
   std::unordered_map<ServiceId, std::list<std::string>> names_;
 };

@@ -9,7 +9,7 @@ struct CoreOptions {
   /// The first half of every address on this node. Not 0.
   std::uint64_t node_id = 1;
   std::string node_name = "molt";
-  /// Only to be reported: the driver has the threads.
+  /// The driver has the threads.
   unsigned workers = 1;
   /// The resolution of timers.
   Nanos tick = nanos(std::chrono::milliseconds(1));

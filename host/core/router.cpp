@@ -36,6 +36,18 @@ ServiceId Router::resolve(std::string_view name) const {
   return is_other_nodes(name) ? 0 : names_.find(name.substr(0, name.find('@')));
 }
 
+ServiceId Router::recall(std::string_view name) const noexcept { return name_cache_.find(name); }
+
+ServiceId Router::resolve_and_remember(const molt_target& to) {
+  const NameCache::Stamp stamp = NameCache::Stamp::of(names_);
+  const ServiceId service = resolve(to);
+  const std::string_view name = detail::view(to.name);
+  // Another node may yet announce a kind of entity that covers it.
+  const bool may_be_covered = remote_ != nullptr && name.find('/') != std::string_view::npos;
+  if (service != 0 && !name.empty() && !may_be_covered) name_cache_.add(name, service, stamp);
+  return service;
+}
+
 NameResolver::Reached Router::wake(const molt_target& target) {
   const std::string_view name = detail::view(target.name);
   NameResolver* resolver = resolver_of(name);
@@ -97,7 +109,7 @@ molt_status Router::route_slowly(const molt_target& to, const Envelope& message,
   if (payload.size() <= max_message_ || !is_request(message.kind)) {
     if (NameResolver* resolver = resolver_of(detail::view(to.name)))
       return route_by(*resolver, detail::view(to.name), message, payload, limits);
-    if (!is_remote(to)) return post(resolve(to), message, payload, limits).status;
+    if (!is_remote(to)) return post(resolve_and_remember(to), message, payload, limits).status;
     tracer_.trace_leaving(message, payload);
     status = remote_ != nullptr ? remote_->send(to, message, payload) : without_cluster(to);
   }
@@ -120,6 +132,7 @@ molt_status Router::route_by(NameResolver& resolver, std::string_view name, cons
       ++refusals_.at(reached.status);
       return reached.status;
     }
+    name_cache_.add(name, reached.service, reached.stamp);
     const molt_status status = post(reached.service, message, payload, limits).status;
     if (!is_gone(status) || tries == most_tries) return status;
     --refusals_.at(status);

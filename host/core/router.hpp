@@ -50,6 +50,12 @@ class Router {
     return target.address.node == node_id_ ? target.address.id : 0;
   }
   [[nodiscard]] ServiceId resolve(std::string_view name) const;
+  /// The same, if that takes no lookup: for an address, or a name that this thread has lately sent to. Otherwise 0.
+  [[nodiscard, gnu::always_inline]] ServiceId recall(const molt_target& target) const noexcept {
+    if (target.name.size != 0) [[unlikely]]
+      return recall(detail::view(target.name));
+    return target.address.node == node_id_ ? target.address.id : 0;
+  }
   /// The same, but an entity is started if it is not live.
   NameResolver::Reached wake(const molt_target& target);
   /// The service of this node that a target stands for, if it exists.
@@ -76,13 +82,9 @@ class Router {
   /// never be in memory but in the mailbox.
   [[gnu::always_inline]] Mailbox::Pushed post(ServiceId to, const Envelope& message, std::string_view payload,
                                               Mailbox::Limits limits = Mailbox::Limits::apply) {
-    Service* service = services_.slot(to);
-    const Mailbox::Tried tried =
-        service != nullptr ? Service::mailbox_in(service).try_push(to, message, payload) : Mailbox::Tried::declined;
-    if (tried == Mailbox::Tried::declined) [[unlikely]]
-      return post_slowly(to, Envelope(message), payload, limits, nullptr);
-    if (tried == Mailbox::Tried::must_schedule) schedule(*service);
-    return {};
+    if (try_post(to, message, payload)) [[likely]]
+      return {};
+    return post_slowly(to, Envelope(message), payload, limits, nullptr);
   }
 
   /// The same, for a sender that batches its wake-ups. It must pass each service that is added to `ready` to
@@ -97,9 +99,14 @@ class Router {
 
   /// To a service of any node.
   [[gnu::always_inline]] molt_status route(const molt_target& to, const Envelope& message, std::string_view payload) {
-    if (to.name.size != 0 || to.address.node != node_id_ || payload.size() > max_message_) [[unlikely]]
-      return route_slowly(to, Envelope(message), payload, Mailbox::Limits::apply);
-    return post(to.address.id, message, payload).status;
+    return route(to, recall(to), message, payload);
+  }
+  /// The same, with what recall() has just given.
+  [[gnu::always_inline]] molt_status route(const molt_target& to, ServiceId recalled, const Envelope& message,
+                                           std::string_view payload) {
+    if (recalled != 0 && payload.size() <= max_message_ && try_post(recalled, message, payload)) [[likely]]
+      return MOLT_OK;
+    return route_slowly(to, Envelope(message), payload, Mailbox::Limits::apply);
   }
   [[gnu::noinline]] molt_status route_slowly(const molt_target& to, const Envelope& message, std::string_view payload,
                                              Mailbox::Limits limits);
@@ -109,9 +116,9 @@ class Router {
   /// Routes a call, or fails it.
   void call(const molt_target& to, std::uint64_t type, std::string_view payload, const Caller& caller);
   /// `from` is who answers: nobody, for the node.
-  void reply(const Caller& caller, std::string_view payload, molt_address from) {
+  [[gnu::always_inline]] void reply(const Caller& caller, std::string_view payload, molt_address from) {
     if (caller.address.node != node_id_) [[unlikely]]
-      return reply_remotely(caller, payload, from);
+      return reply_remotely(Caller(caller), payload, from);
     post(caller.address.id, caller.answer(Kind::reply, from), payload);
   }
   void fail(const Caller& caller, const Error& error, molt_address from);
@@ -143,6 +150,18 @@ class Router {
   [[nodiscard]] std::uint64_t refusals(molt_status status) const noexcept { return refusals_.at(status); }
 
  private:
+  [[nodiscard, gnu::noinline]] ServiceId recall(std::string_view name) const noexcept;
+  /// As Mailbox::try_push.
+  [[gnu::always_inline]] bool try_post(ServiceId to, const Envelope& message, std::string_view payload) {
+    Service* service = services_.slot(to);
+    if (service == nullptr) [[unlikely]]
+      return false;
+    const Mailbox::Tried tried = Service::mailbox_in(service).try_push(to, message, payload);
+    if (tried == Mailbox::Tried::must_schedule) schedule(*service);
+    return tried != Mailbox::Tried::declined;
+  }
+  /// resolve(), for a target that no NameResolver has.
+  ServiceId resolve_and_remember(const molt_target& to);
   /// The service, whom its latest call went to, and so on, until one comes twice.
   [[nodiscard]] std::vector<ServiceId> follow_waits(ServiceId id) const;
   [[gnu::noinline]] Mailbox::Pushed post_slowly(ServiceId to, const Envelope& message, std::string_view payload,
@@ -157,6 +176,7 @@ class Router {
   const std::size_t max_message_;
   const ServiceTable& services_;
   Driver& driver_;
+  const NameCache name_cache_;
   const CoreOptions& options_;
   const Names& names_;
   Log& log_;

@@ -32,7 +32,7 @@ Timers& Service::timers() {
 // The turn
 
 bool Service::run(Budget& budget) {
-  for (;;) {
+  for (const Envelope* message = mailbox_.front();;) {
     if (needs_housekeeping_ || mailbox_.has_jobs()) [[unlikely]] {
       if (instance_.is_isolated() && !generation()->isolation->admit(*this)) return false;
       const bool worked = do_housekeeping();
@@ -46,7 +46,6 @@ bool Service::run(Budget& budget) {
         continue;
       }
     }
-    const Envelope* message = mailbox_.front();
     if (message == nullptr) {
       if (!mailbox_.refill_or_idle()) return false;
       if ((message = mailbox_.front()) == nullptr) continue;
@@ -57,7 +56,7 @@ bool Service::run(Budget& budget) {
     } else {
       deliver(*message);
     }
-    mailbox_.pop();
+    message = mailbox_.pop(*message);
     budget.spend();
   }
 }

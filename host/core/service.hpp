@@ -167,7 +167,7 @@ class alignas(64) Service final : public Runnable, public molt_context {
   /// The same for an answer. The result's `call` is 0 if none was begun.
   Caller begin_wait(Nanos timeout, std::uint64_t tag, ServiceId callee = 0);
   [[nodiscard]] PendingCalls* pending_calls() const noexcept { return pending_calls_.get(); }
-  [[nodiscard]] PendingCalls::Wait* find_wait(std::uint64_t wait) const noexcept {
+  [[nodiscard, gnu::always_inline]] PendingCalls::Wait* find_wait(std::uint64_t wait) const noexcept {
     return pending_calls() != nullptr ? pending_calls()->find(wait) : nullptr;
   }
   /// Begins a wait of the host's own, and returns its id.

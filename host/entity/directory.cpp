@@ -96,7 +96,7 @@ Directory::Reached Directory::reach(std::string_view name, ServiceId gone, Asker
     const std::shared_lock guard(mutex_);
     const auto line = lines_[shard.id].find(name);
     if (line != lines_[shard.id].end() && line->second.open != nullptr && line->second.service != gone) [[likely]]
-      return {MOLT_OK, line->second.service};
+      return {MOLT_OK, line->second.service, {}, NameCache::Stamp::of(shard)};
   }
   std::unique_lock pin(mutex_);
   const Found found = reach_locked(name, gone, asker);
@@ -124,6 +124,7 @@ Directory::Found Directory::reach_locked(std::string_view name, ServiceId gone, 
   if (const auto line = lines_[shard.id].find(name); line != lines_[shard.id].end() && line->second.open != nullptr) {
     if (line->second.service != gone) return {MOLT_OK, line->second.open->shared()};
     line->second.open = nullptr;
+    ++shard.departures;
   }
   if (const molt_status status = check_locked(name); status != MOLT_OK) return {status};
   const std::string& module = shard.kind->module;
@@ -179,6 +180,7 @@ bool Directory::leave_if(const Entity& entity, const std::function<bool()>& cond
   const std::lock_guard guard(mutex_);
   if (!condition()) return false;
   if (Line& line = lines_[entity.shard.id].at(entity.full_name); line.open == &entity) line.open = nullptr;
+  ++entity.shard.departures;
   return true;
 }
 

@@ -6,6 +6,7 @@
 #include <molt/value.hpp>
 
 #include "config/entity_options.hpp"
+#include "core/name_cache.hpp"
 
 namespace molt::host::entity {
 
@@ -29,7 +30,7 @@ using NodeId = std::uint64_t;
 struct EntityKind;
 
 /// What this node knows of one.
-struct Shard {
+struct Shard final : NameScope {
   /// Whose requests its entities get here.
   enum class Access : std::uint8_t {
     none,
@@ -39,6 +40,7 @@ struct Shard {
 
   /// Whether a request from this node can go straight to the instance.
   [[nodiscard]] bool is_open() const noexcept { return access == Access::open && !has_held; }
+  [[nodiscard]] std::uint64_t version() const noexcept override { return is_open() ? 1 + departures : 0; }
 
   EntityKind* kind = nullptr;
   std::uint32_t number = 0;
@@ -46,6 +48,8 @@ struct Shard {
   std::uint32_t id = 0;
 
   std::atomic<Access> access{Access::none};
+  /// How many of its instances have ceased to take requests. It rises under the Directory's lock.
+  std::atomic<std::uint64_t> departures{0};
   /// The other node that says that it serves it, or 0.
   std::atomic<NodeId> node{0};
   /// Requests to it are waiting in the Routes: any, and how many of other nodes'.

@@ -11,15 +11,15 @@ struct ListenerFiles {
   std::shared_ptr<const std::string> page;
 };
 
-/// A listener, as a client sees it during its handshakes. For the socket thread.
+/// A listener, as a client sees it during its handshakes. For any socket thread.
 class Admitter {
  public:
   virtual ~Admitter() = default;
 
   /// As they are now.
-  [[nodiscard]] virtual const ListenerFiles& files() const = 0;
-  /// Makes a connection of a client that is through.
-  virtual void admit(Connection::Parts client) = 0;
+  [[nodiscard]] virtual ListenerFiles files() const = 0;
+  /// Makes a connection of a client that is through, on the thread that has it.
+  virtual void admit(Reactor& reactor, Connection::Parts client) = 0;
   virtual void turn_away(std::string_view peer, std::string_view cause) = 0;
 };
 

@@ -12,7 +12,7 @@ Connection::Connection(Reactor& reactor, SocketId id, ServiceId owner, Parts par
       path_(std::move(parts.path)),
       subprotocol_(std::move(parts.subprotocol)),
       inbox_(reactor, id, owner),
-      outbox_(reactor.totals, *transport_, config_->options),
+      outbox_(reactor.network.totals, *transport_, config_->options),
       slot_(std::move(parts.slot)),
       framer_(config_->options),
       timer_(reactor.io) {}
@@ -32,7 +32,7 @@ bool Connection::write(SharedFrame& frame) {
   const Outbox::Put put = outbox_.put(frame);
   if (put == Outbox::Put::wake_writer) post([] {});
   if (put == Outbox::Put::overflow) {
-    ++reactor_.totals.slow_readers;
+    ++reactor_.network.totals.slow_readers;
     inbox_.close("slow_reader");
     post([this] {
       begin_closing("slow_reader");

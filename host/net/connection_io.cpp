@@ -16,7 +16,7 @@ std::string_view reason_of(Framer::Status status) {
 
 void Connection::start(const Caller& connect) {
   const ServiceId owner = inbox_.status().owner;
-  reactor_.sockets.add(shared_from_this(), owner);
+  reactor_.network.sockets.add(shared_from_this(), owner);
   // An owner that ends from now on finds it in the registry.
   if (!reactor_.router.exists(owner)) return owner_ended(owner);
   if (connect.call != 0) reactor_.router.reply(connect, detail::encode(ConnectionId{id()}), {});
@@ -90,7 +90,7 @@ void Connection::advance() {
   if (output_ == Output::shut && released_) {
     timer_.cancel();
     slot_ = {};
-    reactor_.sockets.remove(id(), inbox_.status().owner);
+    reactor_.network.sockets.remove(id(), inbox_.status().owner);
   }
 }
 

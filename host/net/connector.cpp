@@ -14,7 +14,7 @@ namespace {
 class Connector final : public Socket, public std::enable_shared_from_this<Connector> {
  public:
   Connector(Reactor& reactor, const Caller& caller, Url url, NetOptions options)
-      : Socket(reactor.sockets.new_id()),
+      : Socket(reactor.network.sockets.new_id()),
         reactor_(reactor),
         caller_(caller),
         url_(std::move(url)),
@@ -28,7 +28,7 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
   }
 
   void start(Nanos deadline) {
-    reactor_.sockets.add(shared_from_this(), caller_.address.id);
+    reactor_.network.sockets.add(shared_from_this(), caller_.address.id);
     reactor_.post([self = shared_from_this(), deadline] {
       self->deadline_ = deadline;
       self->timer_.set(deadline, [self] { self->fail("timeout", "no answer in time"); });
@@ -64,10 +64,10 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
 
   void load_tls() {
     if (!url_.secure()) return connect(0);
-    const bool queued = reactor_.helpers.submit([self = shared_from_this()] {
+    const bool queued = reactor_.network.helpers.submit([self = shared_from_this()] {
       if (self->over_) return;
       try {
-        self->reactor_.post([self, tls = self->reactor_.client_tls.get(tls_files_of(self->options_))] {
+        self->reactor_.post([self, tls = self->reactor_.network.client_tls.get(tls_files_of(self->options_))] {
           self->tls_ = tls;
           if (!self->over_) self->connect(0);
         });
@@ -150,7 +150,7 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
                       [self = shared_from_this()](Result<HttpResponse> response) { self->answer(response); });
     }
     if (!url_.websocket()) {
-      transport_ = make_stream_transport(std::move(owned_stream_), reactor_.scratch);
+      transport_ = make_stream_transport(std::move(owned_stream_), reactor_.poller, reactor_.scratch);
       return open();
     }
     auto websocket = WebSocket::make(std::move(owned_stream_), options_.max_frame, options_.ping_interval);
@@ -171,7 +171,7 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
     config->options = options_;
     config->scheme = url_.scheme;
     config->local = local_;
-    std::make_shared<Connection>(reactor_, reactor_.sockets.new_id(), caller_.address.id,
+    std::make_shared<Connection>(reactor_, reactor_.network.sockets.new_id(), caller_.address.id,
                                  Connection::Parts{config, std::move(transport_), peer_, {}, subprotocol_})
         ->start(caller_);
   }
@@ -193,7 +193,7 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
   bool end() {
     if (over_.exchange(true)) return false;
     timer_.cancel();
-    reactor_.sockets.remove(id(), caller_.address.id);
+    reactor_.network.sockets.remove(id(), caller_.address.id);
     return true;
   }
 
@@ -221,19 +221,20 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
 
 }  // namespace
 
-void begin_connect(Reactor& reactor, const Caller& caller, std::string_view address, std::string_view options,
+void begin_connect(Network& network, const Caller& caller, std::string_view address, std::string_view options,
                    Nanos deadline) {
   const Url url = Url::of_address(address);
   NetOptions checked = options_for(url, options);
   if (checked.resume.count() != 0) throw detail::make_error(MOLT_BAD_MESSAGE, "resume is an option of listeners");
+  Reactor& reactor = url.udp() ? network.first() : network.next();
   std::make_shared<Connector>(reactor, caller, url, std::move(checked))->start(deadline);
 }
 
-void begin_fetch(Reactor& reactor, const Caller& caller, std::string_view request, Nanos deadline) {
+void begin_fetch(Network& network, const Caller& caller, std::string_view request, Nanos deadline) {
   const auto asked = detail::decode<HttpRequest>(request);
   const Url url = Url::of_url(asked.url);
   NetOptions tls{.certificate = asked.certificate, .key = asked.key, .ca_file = asked.ca_file, .verify = asked.verify};
-  const auto connector = std::make_shared<Connector>(reactor, caller, url, std::move(tls));
+  const auto connector = std::make_shared<Connector>(network.next(), caller, url, std::move(tls));
   connector->carry(format_request(asked, url.authority(), url.path), asked.max_response);
   connector->start(deadline);
 }

@@ -6,8 +6,8 @@
 namespace molt::host::net {
 
 /// These throw, and begin nothing, if what they are given cannot work.
-void begin_connect(Reactor& reactor, const Caller& caller, std::string_view address, std::string_view options,
+void begin_connect(Network& network, const Caller& caller, std::string_view address, std::string_view options,
                    Nanos deadline);
-void begin_fetch(Reactor& reactor, const Caller& caller, std::string_view request, Nanos deadline);
+void begin_fetch(Network& network, const Caller& caller, std::string_view request, Nanos deadline);
 
 }  // namespace molt::host::net

@@ -1,4 +1,4 @@
-// The table of net_abi.h, over the reactor.
+// The table of net_abi.h, over the Network.
 #include "net/feature.hpp"
 
 #include <molt/net_abi.h>
@@ -15,9 +15,9 @@ std::string owned(molt_bytes bytes) { return std::string(detail::view(bytes)); }
 
 class Net final : public Feature, public Extension {
  public:
-  Net(Extensions& extensions, Router& router, Log& log, Commands& commands)
-      : reactor_(router, log, extensions.add(*this)) {
-    commands.add(netstat_command(reactor_));
+  Net(Extensions& extensions, Router& router, Log& log, Commands& commands, unsigned threads)
+      : network_(router, log, extensions.add(*this), threads) {
+    commands.add(netstat_command(network_));
   }
 
   [[nodiscard]] std::string_view name() const override { return MOLT_NET_NAME; }
@@ -29,40 +29,40 @@ class Net final : public Feature, public Extension {
   }
 
   void deliver(Service& service, const Envelope& event) override {
-    if (const auto connection = find(reactor_, event.id)) connection->deliver(service, event);
+    if (const auto connection = find(network_, event.id)) connection->deliver(service, event);
   }
 
   void service_ended(ServiceId service) override {
-    for (const std::shared_ptr<Socket>& socket : reactor_.sockets.of(service)) socket->owner_ended(service);
+    for (const std::shared_ptr<Socket>& socket : network_.sockets.of(service)) socket->owner_ended(service);
   }
 
-  bool keeps_busy(ServiceId service) override { return !reactor_.sockets.of(service).empty(); }
+  bool keeps_busy(ServiceId service) override { return !network_.sockets.of(service).empty(); }
 
-  std::unordered_map<ServiceId, std::uint64_t> count_sockets() override { return reactor_.sockets.counts(); }
+  std::unordered_map<ServiceId, std::uint64_t> count_sockets() override { return network_.sockets.counts(); }
 
   void stop_accepting() override {
-    reactor_.run([this] {
-      reactor_.accepting = false;
-      reactor_.sessions.stop_resuming();
+    network_.first().run([this] {
+      network_.accepting = false;
+      network_.first().sessions.stop_resuming();
     });
-    for (const std::shared_ptr<Socket>& socket : reactor_.sockets.all()) socket->stop_accepting();
-    reactor_.run([] {});
+    for (const std::shared_ptr<Socket>& socket : network_.sockets.all()) socket->stop_accepting();
+    network_.wait_for_posts();
   }
 
   std::vector<Measure> measures() override {
     const auto real = [](std::uint64_t count) { return static_cast<double>(count); };
-    return {{"molt_net_sockets", "Listeners and connections", real(reactor_.sockets.size())},
-            {"molt_net_accepted_total", "Clients that were let in", real(reactor_.totals.accepted)},
+    return {{"molt_net_sockets", "Listeners and connections", real(network_.sockets.size())},
+            {"molt_net_accepted_total", "Clients that were let in", real(network_.totals.accepted)},
             {"molt_net_refused_total", "Clients past max_clients, or with a failed handshake",
-             real(reactor_.totals.refused)},
-            {"molt_net_slow_readers_total", "Connections cut at max_buffered", real(reactor_.totals.slow_readers)}};
+             real(network_.totals.refused)},
+            {"molt_net_slow_readers_total", "Connections cut at max_buffered", real(network_.totals.slow_readers)}};
   }
 
  private:
-  static Reactor& reactor_of(Service& service) { return static_cast<Net*>(service.extension(MOLT_NET_NAME))->reactor_; }
+  static Network& network_of(Service& service) { return static_cast<Net*>(service.extension(MOLT_NET_NAME))->network_; }
 
-  static std::shared_ptr<Connection> find(Reactor& reactor, SocketId id) {
-    std::shared_ptr<Socket> socket = reactor.sockets.find(id);
+  static std::shared_ptr<Connection> find(Network& network, SocketId id) {
+    std::shared_ptr<Socket> socket = network.sockets.find(id);
     Connection* connection = socket ? socket->connection() : nullptr;
     return connection != nullptr ? std::shared_ptr<Connection>(std::move(socket), connection) : nullptr;
   }
@@ -75,11 +75,11 @@ class Net final : public Feature, public Extension {
     const Caller caller = service.begin_wait(MOLT_FOREVER, tag);
     if (caller.call == 0) return 0;
     service.use_extensions();
-    service.emit([&reactor = reactor_of(service), caller, timeout, begin = std::move(begin)] {
+    service.emit([&network = network_of(service), caller, timeout, begin = std::move(begin)] {
       try {
-        begin(reactor, caller, later(time_now(), reactor.router.options().timeout(timeout)));
+        begin(network, caller, later(time_now(), network.router.options().timeout(timeout)));
       } catch (const Error& error) {
-        reactor.router.fail(caller, error, {});
+        network.router.fail(caller, error, {});
       }
     });
     return caller.call;
@@ -98,7 +98,7 @@ class Net final : public Feature, public Extension {
     service.use_extensions();
     try {
       const Url url = Url::of_listener(detail::view(address));
-      return answer(MOLT_OK, detail::encode(open_listener(reactor_of(service), service, url,
+      return answer(MOLT_OK, detail::encode(open_listener(network_of(service).first(), service, url,
                                                           options_for(url, detail::view(options)))));
     } catch (const Error& error) {
       return refuse(MOLT_BAD_MESSAGE, error.text());
@@ -111,30 +111,30 @@ class Net final : public Feature, public Extension {
                                std::uint64_t tag) {
     return wait_for(
         context, timeout, tag,
-        [address = owned(address), options = owned(options)](Reactor& reactor, const Caller& caller, Nanos deadline) {
-          begin_connect(reactor, caller, address, options, deadline);
+        [address = owned(address), options = owned(options)](Network& network, const Caller& caller, Nanos deadline) {
+          begin_connect(network, caller, address, options, deadline);
         });
   }
 
   static std::uint64_t fetch(molt_context* context, molt_bytes request, Nanos timeout, std::uint64_t tag) {
     return wait_for(context, timeout, tag,
-                    [request = owned(request)](Reactor& reactor, const Caller& caller, Nanos deadline) {
-                      begin_fetch(reactor, caller, request, deadline);
+                    [request = owned(request)](Network& network, const Caller& caller, Nanos deadline) {
+                      begin_fetch(network, caller, request, deadline);
                     });
   }
 
   static std::uint64_t read(molt_context* context, SocketId id, std::uint64_t size, Nanos timeout, std::uint64_t tag) {
-    return wait_for(context, timeout, tag, [=](Reactor& reactor, const Caller& caller, Nanos deadline) {
-      const auto connection = find(reactor, id);
+    return wait_for(context, timeout, tag, [=](Network& network, const Caller& caller, Nanos deadline) {
+      const auto connection = find(network, id);
       if (!connection) throw Error("closed", "the connection has closed");
       connection->read(caller, size, deadline);
     });
   }
 
-  static std::size_t write_now(Reactor& reactor, std::span<const SocketId> ids, SharedFrame frame) {
+  static std::size_t write_now(Network& network, std::span<const SocketId> ids, SharedFrame frame) {
     std::size_t taken = 0;
     for (const SocketId id : ids) {
-      if (const auto connection = find(reactor, id); connection && connection->write(frame)) ++taken;
+      if (const auto connection = find(network, id); connection && connection->write(frame)) ++taken;
     }
     return taken;
   }
@@ -143,26 +143,26 @@ class Net final : public Feature, public Extension {
                            std::uint32_t flags, molt_bytes peer) {
     Service& service = Service::from(context);
     if (service.inert()) return 0;
-    Reactor& reactor = reactor_of(service);
+    Network& network = network_of(service);
     const bool text = (flags & MOLT_NET_TEXT) != 0;
     if (service.held_effects() == nullptr) [[likely]]
-      return write_now(reactor, {ids, count}, {detail::view(data), text, detail::view(peer)});
+      return write_now(network, {ids, count}, {detail::view(data), text, detail::view(peer)});
     std::vector<SocketId> open(ids, ids + count);
     SharedFrame frame{detail::view(data), text, detail::view(peer)};
     std::erase_if(open, [&](SocketId id) {
-      const auto connection = find(reactor, id);
+      const auto connection = find(network, id);
       return !connection || connection->close_is_held || !connection->would_take(frame);
     });
     service.held_effects()->weigh(data.size);
-    service.emit([&reactor, open, data = owned(data), text, peer = owned(peer)] {
-      write_now(reactor, open, {data, text, peer});
+    service.emit([&network, open, data = owned(data), text, peer = owned(peer)] {
+      write_now(network, open, {data, text, peer});
     });
     return open.size();
   }
 
   static void close(molt_context* context, SocketId id, molt_bytes reason) {
     Service& service = Service::from(context);
-    const auto socket = service.inert() ? nullptr : reactor_of(service).sockets.find(id);
+    const auto socket = service.inert() ? nullptr : network_of(service).sockets.find(id);
     if (!socket) return;
     if (service.held_effects() != nullptr) socket->close_is_held = true;
     service.emit([socket, reason = owned(reason)] { socket->close(reason); });
@@ -172,7 +172,7 @@ class Net final : public Feature, public Extension {
 
   /// Null unless the service may pause it or hand it over.
   static std::shared_ptr<Connection> find_own(Service& service, SocketId id) {
-    auto connection = service.inert() ? nullptr : find(reactor_of(service), id);
+    auto connection = service.inert() ? nullptr : find(network_of(service), id);
     return connection && !connection->close_is_held && connection->is_open_for(service.id()) ? connection : nullptr;
   }
 
@@ -189,7 +189,7 @@ class Net final : public Feature, public Extension {
     Service& service = Service::from(context);
     const auto connection = find_own(service, id);
     if (!connection) return MOLT_REFUSED;
-    Router& router = reactor_of(service).router;
+    Router& router = network_of(service).router;
     if (router.is_remote(*to)) return MOLT_UNREACHABLE;
     const NameResolver::Reached reached = router.wake(*to);
     if (reached.status != MOLT_OK) return reached.status;
@@ -207,7 +207,7 @@ class Net final : public Feature, public Extension {
     return MOLT_OK;
   }
 
-  Reactor reactor_;
+  Network network_;
 };
 
 }  // namespace
@@ -215,8 +215,9 @@ class Net final : public Feature, public Extension {
 
 namespace molt::host {
 
-std::unique_ptr<Feature> make_net(Extensions& extensions, Router& router, Log& log, Commands& commands) {
-  return std::make_unique<net::Net>(extensions, router, log, commands);
+std::unique_ptr<Feature> make_net(Extensions& extensions, Router& router, Log& log, Commands& commands,
+                                  unsigned threads) {
+  return std::make_unique<net::Net>(extensions, router, log, commands, threads);
 }
 
 }  // namespace molt::host

@@ -58,23 +58,23 @@ class Handshake : public std::enable_shared_from_this<Handshake> {
   }
 
   void start_tls() {
-    if (!arrival_.listener->files().tls) return finish();
-    stream_->accept_tls(arrival_.listener->files().tls,
-                        [self = shared_from_this()](ErrorCode error, std::size_t /*size*/) {
-                          if (error) {
-                            self->fail("the TLS handshake failed: " + self->stream_->explain(error));
-                          } else {
-                            self->finish();
-                          }
-                        });
+    const TlsContext tls = arrival_.listener->files().tls;
+    if (!tls) return finish();
+    stream_->accept_tls(tls, [self = shared_from_this()](ErrorCode error, std::size_t /*size*/) {
+      if (error) {
+        self->fail("the TLS handshake failed: " + self->stream_->explain(error));
+      } else {
+        self->finish();
+      }
+    });
   }
 
   void finish() {
     if (late_) return fail({});
     const std::string& scheme = arrival_.client.config->scheme;
-    arrival_.client.transport = make_stream_transport(std::move(stream_), reactor_.scratch);
+    arrival_.client.transport = make_stream_transport(std::move(stream_), reactor_.poller, reactor_.scratch);
     if (scheme != "tcp" && scheme != "tls") return serve_http(reactor_, std::move(arrival_));
-    arrival_.listener->admit(std::move(arrival_.client));
+    arrival_.listener->admit(reactor_, std::move(arrival_.client));
   }
 
   void fail(const std::string& cause) {

@@ -16,7 +16,7 @@ namespace {
 class HttpConnection final : public Socket, private TransportUser, public std::enable_shared_from_this<HttpConnection> {
  public:
   HttpConnection(Reactor& reactor, Arrival arrival)
-      : Socket(reactor.sockets.new_id()),
+      : Socket(reactor.network.sockets.new_id()),
         reactor_(reactor),
         config_(arrival.client.config),
         peer_(arrival.client.peer),
@@ -25,10 +25,10 @@ class HttpConnection final : public Socket, private TransportUser, public std::e
         timer_(reactor.io) {}
 
   void start() {
-    if (config_->is_http()) ++reactor_.totals.accepted;
-    reactor_.sockets.add(shared_from_this(), owner());
+    if (config_->is_http()) ++reactor_.network.totals.accepted;
+    reactor_.network.sockets.add(shared_from_this(), owner());
     // An owner that ends from now on finds it in the registry, and so does a shutdown.
-    if (!reactor_.router.exists(owner()) || !reactor_.accepting) return shut();
+    if (!reactor_.router.exists(owner()) || !reactor_.network.accepting) return shut();
     enter(Phase::header, arrival_.deadline);
     advance();
   }
@@ -142,9 +142,11 @@ class HttpConnection final : public Socket, private TransportUser, public std::e
 
     if (is_upgrade) return upgrade(request);
     if (arrival_.client.is_surplus) return refuse(plain_response(503));
-    const std::shared_ptr<const std::string>& page = arrival_.listener->files().page;
-    if (page && request.method == "GET" && (request.path == "/" || request.path == "/index.html"))
-      return respond({200, {{"Content-Type", "text/html; charset=utf-8"}, {"Cache-Control", "no-cache"}}, *page});
+    if (!options().page.empty() && request.method == "GET" && (request.path == "/" || request.path == "/index.html")) {
+      return respond({200,
+                      {{"Content-Type", "text/html; charset=utf-8"}, {"Cache-Control", "no-cache"}},
+                      *arrival_.listener->files().page});
+    }
     if (!options().files.empty() && request.method == "GET") return look_for_file(std::move(request));
     pass_on(request);
   }
@@ -172,7 +174,7 @@ class HttpConnection final : public Socket, private TransportUser, public std::e
   void offload(Work work) {
     set_unflushed(true);
     enter(Phase::responding, time_after(options().body_timeout));
-    const bool queued = reactor_.helpers.submit([self = shared_from_this(), work = std::move(work)]() mutable {
+    const bool queued = reactor_.network.helpers.submit([self = shared_from_this(), work = std::move(work)]() mutable {
       Reactor& reactor = self->reactor_;
       reactor.post([then = work(), self = std::move(self)]() mutable {
         if (self->phase_ != Phase::shut) then();
@@ -207,7 +209,7 @@ class HttpConnection final : public Socket, private TransportUser, public std::e
 
   void pass_on(const HttpIncoming& request) {
     if (!config_->is_http()) {
-      const bool has_site = arrival_.listener->files().page || !options().files.empty();
+      const bool has_site = !options().page.empty() || !options().files.empty();
       return refuse(plain_response(!has_site ? 426 : (request.method == "GET" ? 404 : 405)));
     }
     detail::Writer payload;
@@ -318,7 +320,7 @@ class HttpConnection final : public Socket, private TransportUser, public std::e
 
   void set_unflushed(bool unflushed) {
     if (std::exchange(is_unflushed_, unflushed) != unflushed)
-      unflushed ? ++reactor_.totals.unflushed : --reactor_.totals.unflushed;
+      unflushed ? ++reactor_.network.totals.unflushed : --reactor_.network.totals.unflushed;
   }
 
   // Deadlines, and the end
@@ -345,7 +347,7 @@ class HttpConnection final : public Socket, private TransportUser, public std::e
     if (has_begun && config_->is_http()) return refuse(plain_response(408));
     if (phase_ == Phase::header || phase_ == Phase::body)
       arrival_.listener->turn_away(peer_, "its handshake took too long");
-    if (phase_ == Phase::responding) ++reactor_.totals.slow_readers;
+    if (phase_ == Phase::responding) ++reactor_.network.totals.slow_readers;
     shut();
   }
 
@@ -361,7 +363,7 @@ class HttpConnection final : public Socket, private TransportUser, public std::e
     phase_ = Phase::shut;
     timer_.cancel();
     set_unflushed(false);
-    reactor_.sockets.remove(id(), owner());
+    reactor_.network.sockets.remove(id(), owner());
   }
 
   Reactor& reactor_;

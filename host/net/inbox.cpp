@@ -91,7 +91,7 @@ molt_status Inbox::hand_over(ServiceId owner, ServiceId to, NetOpened opened) {
   // From the old owner, so that it keeps its place among that one's messages.
   const molt_address from = reactor_.router.address_of(owner);
   if (reactor_.notify(to, {.from = from, .id = id_}, as_payload(epoch_ + 1)).status != MOLT_OK) return MOLT_NO_SERVICE;
-  reactor_.sockets.move(id_, std::exchange(owner_, to), to);
+  reactor_.network.sockets.move(id_, std::exchange(owner_, to), to);
   if (!events_.empty() && std::holds_alternative<NetOpened>(events_.front().message)) events_.pop_front();
   events_.push_front({std::move(opened), from});
   ++epoch_;

@@ -1,5 +1,6 @@
 #include "net/listener.hpp"
 
+#include <boost/asio/dispatch.hpp>
 #include <boost/asio/ip/v6_only.hpp>
 
 #include "base/files.hpp"
@@ -20,7 +21,7 @@ ListenerFiles read_files(const NetOptions& options, bool secure) {
   return files;
 }
 
-/// For the socket thread, but for what Socket declares.
+/// For the first socket thread, but for what Socket and Admitter declare.
 class Acceptor final : public Socket, public Admitter, public std::enable_shared_from_this<Acceptor> {
  public:
   Acceptor(Reactor& reactor, TcpAcceptor acceptor, std::shared_ptr<SocketConfig> config, ListenerFiles files,
@@ -42,11 +43,12 @@ class Acceptor final : public Socket, public Admitter, public std::enable_shared
 
   void close(std::string_view /*reason*/) override {
     reactor_.post([self = shared_from_this()] {
+      self->is_closed_ = true;
       ErrorCode ignored;
       self->acceptor_.close(ignored);
       self->retry_.cancel();
       self->reread_.cancel();
-      self->reactor_.sockets.remove(self->id(), self->config_->listener_owner);
+      self->reactor_.network.sockets.remove(self->id(), self->config_->listener_owner);
     });
   }
 
@@ -59,7 +61,7 @@ class Acceptor final : public Socket, public Admitter, public std::enable_shared
             .owner = config_->listener_owner,
             .local = config_->local,
             .clients = config_->clients,
-            .refused = refused_.get()};
+            .refused = refused_};
   }
 
  private:
@@ -77,7 +79,7 @@ class Acceptor final : public Socket, public Admitter, public std::enable_shared
       if (!client && errno != EAGAIN) return back_off(errno);
       if (!client) break;
       try {
-        take(adopt_client<TcpSocket>(acceptor_, std::move(client)));
+        take(std::move(client));
       } catch (const boost::system::system_error& error) {
         return back_off(error.code().value());
       }
@@ -92,30 +94,37 @@ class Acceptor final : public Socket, public Admitter, public std::enable_shared
     retry_.set(time_after(std::chrono::milliseconds(50)), [self = shared_from_this()] { self->accept(); });
   }
 
-  void take(TcpSocket socket) {
+  void take(Descriptor client) {
     const NetOptions& options = config_->options;
     // A session keeps its place, and needs a second one while its client is coming back.
     const std::uint64_t spare = options.resume.count() != 0 ? reactor_.sessions.size() : 0;
     if (config_->clients >= options.max_clients + spare) return refuse_as_full();
     const bool is_surplus = config_->clients >= options.max_clients;
-    begin_handshake(reactor_, std::move(socket),
-                    {shared_from_this(),
-                     {.config = config_, .slot = ClientSlot(config_), .is_surplus = is_surplus},
-                     time_after(options.handshake_timeout)});
+    Reactor& reactor = options.resume.count() != 0 ? reactor_ : reactor_.network.next();
+    auto begin = [&reactor, socket = adopt_client<TcpSocket>(acceptor_, std::move(client), reactor.io.get_executor()),
+                  arrival = Arrival{shared_from_this(),
+                                    {.config = config_, .slot = ClientSlot(config_), .is_surplus = is_surplus},
+                                    time_after(options.handshake_timeout)}]() mutable {
+      begin_handshake(reactor, std::move(socket), std::move(arrival));
+    };
+    asio::dispatch(reactor.io, std::move(begin));
   }
 
-  [[nodiscard]] const ListenerFiles& files() const override { return files_; }
+  [[nodiscard]] ListenerFiles files() const override {
+    const std::lock_guard guard(files_mutex_);
+    return files_;
+  }
 
-  void admit(Connection::Parts client) override {
+  void admit(Reactor& reactor, Connection::Parts client) override {
     if (client.is_surplus) refuse_as_full();
-    if (client.is_surplus || !acceptor_.is_open()) return client.transport->close();
-    if (!config_->is_http()) ++reactor_.totals.accepted;  // one of those was counted before its first request
-    std::make_shared<Connection>(reactor_, reactor_.sockets.new_id(), config_->listener_owner, std::move(client))
+    if (client.is_surplus || is_closed_) return client.transport->close();
+    if (!config_->is_http()) ++reactor_.network.totals.accepted;  // one of those was counted before its first request
+    std::make_shared<Connection>(reactor, reactor_.network.sockets.new_id(), config_->listener_owner, std::move(client))
         ->start();
   }
 
   void turn_away(std::string_view peer, std::string_view cause) override {
-    if (!acceptor_.is_open()) return;
+    if (is_closed_) return;
     count_refusal();
     reactor_.log(Level::debug, "{} turned {} away: {}", config_->local, peer, cause);
   }
@@ -126,8 +135,8 @@ class Acceptor final : public Socket, public Admitter, public std::enable_shared
   }
 
   void count_refusal() {
-    refused_.add(1);
-    ++reactor_.totals.refused;
+    ++refused_;
+    ++reactor_.network.totals.refused;
   }
 
   void warn(Nanos& not_before, const std::string& text) {
@@ -144,7 +153,7 @@ class Acceptor final : public Socket, public Admitter, public std::enable_shared
   void watch_files() {
     if (!acceptor_.is_open()) return;
     reread_.set(time_after(std::chrono::milliseconds(500)), [self = shared_from_this()] {
-      if (!self->reactor_.helpers.submit([self] { self->reread(); })) self->watch_files();
+      if (!self->reactor_.network.helpers.submit([self] { self->reread(); })) self->watch_files();
     });
   }
 
@@ -160,21 +169,31 @@ class Acceptor final : public Socket, public Admitter, public std::enable_shared
       }
     }
     reactor_.post([self = shared_from_this(), files = std::move(files)] {
-      if (files) self->files_ = *files;
-      if (files) self->log(Level::info, "has read its changed files");
+      if (files) self->replace_files(*files);
       self->watch_files();
     });
+  }
+
+  void replace_files(const ListenerFiles& files) {
+    {
+      const std::lock_guard guard(files_mutex_);
+      files_ = files;
+    }
+    log(Level::info, "has read its changed files");
   }
 
   Reactor& reactor_;
   TcpAcceptor acceptor_;
   const std::shared_ptr<SocketConfig> config_;
+  std::atomic<bool> is_closed_{false};
+  mutable std::mutex files_mutex_;
   ListenerFiles files_;
   std::string stamp_;
   Timer retry_;
   Timer reread_;
-  RelaxedAtomic<std::uint64_t> refused_;
+  std::atomic<std::uint64_t> refused_{0};
   Nanos next_accept_warning_ = 0;
+  /// Only a listener with sessions has surplus clients, so no other thread comes to it.
   Nanos next_limit_warning_ = 0;
 };
 
@@ -217,7 +236,7 @@ Bound bind_socket(Reactor& reactor, const asio::ip::address& address, const Url&
   // For UDP this would let two sockets share the port.
   if (!url.udp()) socket.set_option(asio::socket_base::reuse_address(true));
   if (address.is_v6()) socket.set_option(asio::ip::v6_only(false));
-  SharedPorts shared(owner.held_effects() != nullptr ? reactor.sockets.all() : Registry::Sockets());
+  SharedPorts shared(owner.held_effects() != nullptr ? reactor.network.sockets.all() : Registry::Sockets());
   shared.admit(socket.native_handle());
   socket.bind(endpoint);
   if constexpr (std::same_as<Bound, TcpAcceptor>) socket.listen();
@@ -238,7 +257,7 @@ Listener open_listener(Reactor& reactor, Service& owner, const Url& url, NetOpti
   if (std::ranges::count(options.subprotocols, Sessions::subprotocol) != 0)
     throw std::runtime_error("to accept the subprotocol molt.1, set resume, and leave it out of subprotocols");
   const asio::ip::address address = resolve(reactor.io, url.host).front();
-  const SocketId id = reactor.sockets.new_id();
+  const SocketId id = reactor.network.sockets.new_id();
   const auto config = std::make_shared<SocketConfig>();
   config->options = std::move(options);
   config->scheme = url.scheme;
@@ -248,7 +267,7 @@ Listener open_listener(Reactor& reactor, Service& owner, const Url& url, NetOpti
   std::shared_ptr<Acceptor> acceptor;
   // In order with the closes that were asked for earlier, so that their ports are free.
   reactor.run([&] {
-    if (!reactor.accepting) throw std::runtime_error("the node is stopping");
+    if (!reactor.network.accepting) throw std::runtime_error("the node is stopping");
     if (url.udp()) {
       auto transport = make_datagram_transport(bind_socket<UdpSocket>(reactor, address, url, owner, *config), false,
                                                reactor.scratch);
@@ -259,7 +278,7 @@ Listener open_listener(Reactor& reactor, Service& owner, const Url& url, NetOpti
     config->listener_owner = owner.id();
     acceptor = std::make_shared<Acceptor>(reactor, bind_socket<TcpAcceptor>(reactor, address, url, owner, *config),
                                           config, files, stamp);
-    reactor.sockets.add(acceptor, owner.id());
+    reactor.network.sockets.add(acceptor, owner.id());
   });
   // Clients wait in the kernel's backlog until a commit is confirmed, so that a failed one has let none in.
   if (acceptor)
@@ -267,7 +286,7 @@ Listener open_listener(Reactor& reactor, Service& owner, const Url& url, NetOpti
       reactor.post([acceptor = std::move(acceptor)] { acceptor->start(); });
     });
   owner.on_rollback([&reactor, id] {
-    if (const std::shared_ptr<Socket> socket = reactor.sockets.find(id)) socket->close("closed");
+    if (const std::shared_ptr<Socket> socket = reactor.network.sockets.find(id)) socket->close("closed");
   });
   return {ConnectionId{id}, config->local};
 }

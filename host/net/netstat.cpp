@@ -3,22 +3,22 @@
 #include <nlohmann/json.hpp>
 
 #include "admin/standard_commands.hpp"
-#include "net/reactor.hpp"
+#include "net/network.hpp"
 
 namespace molt::host::net {
 
-Command netstat_command(Reactor& reactor) {
-  return {"netstat [SERVICE]", "Show listeners and connections", [&reactor](const Request& request) {
-            const ServiceId only = request.has("SERVICE") ? find_service(reactor.router, request.get("SERVICE")).id : 0;
+Command netstat_command(Network& network) {
+  return {"netstat [SERVICE]", "Show listeners and connections", [&network](const Request& request) {
+            const ServiceId only = request.has("SERVICE") ? find_service(network.router, request.get("SERVICE")).id : 0;
             Json listeners = Json::array();
             Json connections = Json::array();
-            for (const std::shared_ptr<Socket>& socket : reactor.sockets.all()) {
+            for (const std::shared_ptr<Socket>& socket : network.sockets.all()) {
               const Socket::Report report = socket->report();
               if (only != 0 && report.owner != only) continue;
               const bool listens = report.peer.empty();
               Json& row = (listens ? listeners : connections).emplace_back();
               row["id"] = socket->id();
-              row["owner"] = reactor.router.label(report.owner);
+              row["owner"] = network.router.label(report.owner);
               row["scheme"] = report.scheme;
               row["local"] = report.local;
               if (listens) {

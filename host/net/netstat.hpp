@@ -4,8 +4,8 @@
 
 namespace molt::host::net {
 
-class Reactor;
+class Network;
 
-Command netstat_command(Reactor& reactor);
+Command netstat_command(Network& network);
 
 }  // namespace molt::host::net

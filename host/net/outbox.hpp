@@ -31,7 +31,7 @@ class Outbox {
     bool sealed;
   };
 
-  Outbox(Reactor::Totals& totals, Transport& transport, const NetOptions& options) noexcept
+  Outbox(Network::Totals& totals, Transport& transport, const NetOptions& options) noexcept
       : totals_(totals), transport_(transport), options_(options) {}
 
   /// An overflow seals it.
@@ -54,7 +54,7 @@ class Outbox {
   [[nodiscard]] std::optional<Wrapping> wrapping_of(SharedFrame& frame) const;
   void set_busy(bool busy);
 
-  Reactor::Totals& totals_;
+  Network::Totals& totals_;
   Transport& transport_;
   const NetOptions& options_;
   mutable std::mutex mutex_;

@@ -5,28 +5,12 @@
 
 namespace molt::host::net {
 
-Reactor::Reactor(Router& node_router, Log& node_log, std::uint8_t extension)
-    : router(node_router), log(node_log), sockets(router.node_id()), extension_(extension) {
-  const Timer first(io);  // makes Asio open its descriptors now, while there are some to be had
-  thread_ = std::thread([this] { work(); });
-}
+Reactor::Reactor(Network& own_network) : network(own_network), thread_([this] { work(); }) {}
 
-Reactor::~Reactor() {  // NOLINT(bugprone-exception-escape): only running out of memory
-  // The services have ended, and what they wrote last is still worth sending. Each close has its own deadline too.
-  const Nanos deadline = time_after(std::chrono::seconds(5));
-  run([this] { sessions.stop_resuming(); });
-  const auto is_sending = [this] {
-    bool sending = false;
-    run([&] { sending = totals.unflushed > 0 || sessions.is_any_closing(); });
-    return sending;
-  };
-  while (is_sending() && time_now() < deadline) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  run([] {});
+void Reactor::stop() {
   io.stop();
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
   resolver.stop();
-  helpers.stop();
-  sockets.clear();
 }
 
 void Reactor::post(std::function<void()> work) { asio::post(io, std::move(work)); }
@@ -48,7 +32,7 @@ void Reactor::run(const std::function<void()>& work) {
 
 Mailbox::Pushed Reactor::notify(ServiceId service, Envelope event, std::string_view payload) {
   event.kind = Kind::event;
-  event.extension = extension_;
+  event.extension = network.extension;
   if (!io.get_executor().running_in_this_thread()) return router.post(service, event, payload);
   return router.post_unscheduled(service, event, payload, readied_);
 }
@@ -56,16 +40,19 @@ Mailbox::Pushed Reactor::notify(ServiceId service, Envelope event, std::string_v
 void Reactor::work() {
   pthread_setname_np(pthread_self(), "molt-net");
   constexpr Nanos longest_batch = nanos(std::chrono::microseconds(200));
+  constexpr int large_batch = 8;
   while (!io.stopped()) {
+    int batch = 1;
     try {
       io.run_one();
       const Nanos until = time_now() + longest_batch;
-      while (!readied_.empty() && time_now() < until && io.poll_one() > 0) continue;
+      while (!readied_.empty() && time_now() < until && io.poll_one() > 0) ++batch;
     } catch (const std::exception& error) {
       log(Level::error, "the socket thread: {}", error.what());
     }
     for (Service* service : readied_) router.schedule(*service);
     readied_.clear();
+    if (batch >= large_batch) std::this_thread::yield();
   }
 }
 

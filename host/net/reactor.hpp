@@ -1,17 +1,18 @@
-// The socket thread, and what all of a node's sockets share.
+// A socket thread.
 //
-// Only this thread touches an Asio object. Workers reach it through post(), and it never waits for one of them.
+// Only this thread touches the Asio objects of its sockets. Workers reach it through post(), and it never waits for one
+// of them.
 //
 // Waking a worker costs more than reading a frame. So the thread queues events at once, but hands the services that
-// they made ready to the scheduler only when it runs out of work, or after a fraction of a millisecond.
+// they made ready to the scheduler only when it runs out of work, or after a fraction of a millisecond. After a large
+// batch it yields. With a core to itself that costs nothing. On a worker's core it would otherwise sleep, and interrupt
+// that worker for each frame that comes.
 #pragma once
 
 #include <boost/asio/executor_work_guard.hpp>
 
-#include "base/thread_pool.hpp"
-#include "core/log.hpp"
-#include "core/router.hpp"
-#include "net/registry.hpp"
+#include "net/network.hpp"
+#include "net/poller.hpp"
 #include "net/resolver.hpp"
 #include "net/sessions.hpp"
 #include "net/timer.hpp"
@@ -20,23 +21,17 @@ namespace molt::host::net {
 
 class Reactor {
  public:
-  struct Totals {
-    std::atomic<std::uint64_t> accepted{0};
-    std::atomic<std::uint64_t> refused{0};
-    std::atomic<std::uint64_t> slow_readers{0};
-    /// Connections with output that the kernel has not taken yet.
-    std::atomic<std::uint64_t> unflushed{0};
-  };
-
-  /// `extension` is the number that its events carry.
-  Reactor(Router& node_router, Log& node_log, std::uint8_t extension);
+  explicit Reactor(Network& own_network);
   Reactor(const Reactor&) = delete;
   Reactor& operator=(const Reactor&) = delete;
-  ~Reactor();
+  ~Reactor() { stop(); }
+
+  /// Ends the thread, and drops what is still posted.
+  void stop();
 
   /// Runs work on the socket thread, in the order that it was posted.
   void post(std::function<void()> work);
-  /// The same, but waits, and passes on what it throws. Not for the socket thread.
+  /// The same, but waits, and passes on what it throws. Not for a socket thread.
   void run(const std::function<void()>& work);
   /// Puts an event in a service's mailbox.
   Mailbox::Pushed notify(ServiceId service, Envelope event, std::string_view payload);
@@ -45,25 +40,20 @@ class Reactor {
     return router.post_unscheduled(service, request, payload, readied_).status;
   }
 
-  Router& router;
-  Log& log;
-  Totals totals;
+  Network& network;
+  Router& router = network.router;
+  Log& log = network.log;
   /// Before `io`, whose handlers may be the last to hold a session.
   Sessions sessions;
   asio::io_context io{1};
-  Registry sockets;
-  ClientTls client_tls;
+  Poller poller{io};
   Resolver resolver{io};
-  /// For reading files.
-  ThreadPool helpers{"molt-files", 4, 16'384};
   /// Room for any datagram.
   std::vector<char> scratch = std::vector<char>(65'536);
-  std::atomic<bool> accepting{true};
 
  private:
   void work();
 
-  const std::uint8_t extension_;
   std::vector<Service*> readied_;
   asio::executor_work_guard<Executor> keep_running_{io.get_executor()};
   std::thread thread_;

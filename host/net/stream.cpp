@@ -11,9 +11,9 @@
 namespace molt::host::net {
 namespace {
 
-std::uint64_t queued_in(TcpSocket& socket, unsigned long queue) noexcept {
+std::uint64_t queued_in(int socket, unsigned long queue) noexcept {
   int bytes = 0;
-  ioctl(socket.native_handle(), queue, &bytes);
+  ioctl(socket, queue, &bytes);
   return static_cast<std::uint64_t>(bytes);
 }
 
@@ -56,8 +56,8 @@ void Stream::tune(std::chrono::milliseconds keepalive) noexcept {
   set(TCP_USER_TIMEOUT, keepalive.count());
 }
 
-std::uint64_t Stream::unacknowledged() noexcept { return queued_in(socket_, SIOCOUTQ); }
-std::uint64_t Stream::unread() noexcept { return queued_in(socket_, SIOCINQ); }
+std::uint64_t Stream::unacknowledged() noexcept { return queued_in(descriptor(), SIOCOUTQ); }
+std::uint64_t Stream::unread() noexcept { return queued_in(descriptor(), SIOCINQ); }
 
 template <class Step>
 void Stream::run_tls(Step step, Done done) {
@@ -129,6 +129,16 @@ void Stream::shut_down(Done done) {
 void Stream::close() noexcept {
   ErrorCode ignored;
   socket_.close(ignored);
+  detached_ = Descriptor();
+}
+
+void Stream::detach() { detached_ = Descriptor(socket_.release()); }
+
+void Stream::attach() noexcept {
+  if (!detached_) return;
+  ErrorCode error;
+  socket_.assign(asio::ip::tcp::v4(), detached_.get(), error);  // Asio asks only whether the protocol is a stream
+  if (!error) static_cast<void>(detached_.release());
 }
 
 }  // namespace molt::host::net

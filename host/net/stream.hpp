@@ -88,6 +88,11 @@ class Stream {
   void shut_down(Done done);
   void close() noexcept;
 
+  /// Takes a plain socket on which nothing is under way out of Asio's epoll. Until attach(), it can only be closed.
+  void detach();
+  /// If this fails, so does the next operation.
+  void attach() noexcept;
+
   // Asio's AsyncStream.
 
   executor_type get_executor() noexcept { return socket_.get_executor(); }
@@ -117,7 +122,10 @@ class Stream {
   template <class Step>
   void continue_tls(Step step, Done done);
 
+  [[nodiscard]] int descriptor() noexcept { return detached_ ? detached_.get() : socket_.native_handle(); }
+
   TcpSocket socket_;
+  Descriptor detached_;
   std::unique_ptr<TlsSession> tls_;
 };
 

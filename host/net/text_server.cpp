@@ -64,8 +64,8 @@ class TextServer::Listener {
       Descriptor accepted = spares_->accept(acceptor_.native_handle());
       if (!accepted) return accept_later();
       try {
-        const auto client =
-            std::make_shared<Client>(io_, adopt_client<TcpSocket>(acceptor_, std::move(accepted)), clients_, *spares_);
+        const auto client = std::make_shared<Client>(
+            io_, adopt_client<TcpSocket>(acceptor_, std::move(accepted), acceptor_.get_executor()), clients_, *spares_);
         set_deadline(client);
         read(client);
       } catch (const boost::system::system_error&) {

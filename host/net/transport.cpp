@@ -5,27 +5,31 @@
 
 #include <sys/socket.h>
 
+#include <boost/asio/post.hpp>
+
+#include "net/poller.hpp"
 #include "wire/url.hpp"
 
 namespace molt::host::net {
 namespace {
 
-class StreamTransport final : public Transport {
+class StreamTransport final : public Transport, private Poller::Reader {
  public:
-  StreamTransport(std::unique_ptr<Stream> stream, std::span<char> scratch)
-      : stream_(std::move(stream)), scratch_(scratch), descriptor_(stream_->socket().native_handle()) {}
+  StreamTransport(std::unique_ptr<Stream> stream, Poller& poller, std::span<char> scratch)
+      : stream_(std::move(stream)),
+        poller_(poller),
+        scratch_(scratch),
+        descriptor_(stream_->socket().native_handle()) {}
 
   [[nodiscard]] Unit unit() const override { return Unit::bytes; }
 
   void read(User user) override {
     if (stream_->secure() && !leaving_) return read_tls(std::move(user));
+    if (!is_polled_ && ++reads_ >= reads_until_polled) begin_polling();
+    if (is_polled_) return poller_.wait(descriptor_, *this, std::move(user));
     stream_->socket().async_wait(asio::socket_base::wait_read, [this, user = std::move(user)](ErrorCode error) {
       if (error || !stream_->socket().is_open()) return user->failed(stream_->reason_for(error));
-      const ssize_t size = recv(descriptor_, scratch_.data(), scratch_.size(), MSG_DONTWAIT);
-      if (size > 0) return user->received({scratch_.data(), static_cast<std::size_t>(size)}, false, {});
-      if (size == 0) return user->input_ended();
-      if (errno == EAGAIN || errno == EINTR) return user->received_nothing();
-      user->failed(stream_->reason_for({errno, boost::system::system_category()}));
+      receive(user);
     });
   }
 
@@ -38,7 +42,10 @@ class StreamTransport final : public Transport {
         skip -= std::min(skip, part.size());
       }
     }
+    is_writing_ = true;
+    stream_->attach();
     stream_->write_all(std::move(buffers), [this, user = std::move(user)](ErrorCode error, std::size_t /*size*/) {
+      is_writing_ = false;
       if (error) {
         user->failed(stream_->reason_for(error));
       } else {
@@ -49,12 +56,25 @@ class StreamTransport final : public Transport {
 
   void shut_down(User user, std::string_view /*reason*/) override {
     leaving_ = true;
+    stream_->attach();
     stream_->shut_down([user = std::move(user)](ErrorCode /*error*/, std::size_t /*size*/) { user->was_shut_down(); });
   }
 
-  void close() override { stream_->close(); }
+  void close() override {
+    leaving_ = true;
+    if (User user = end_polling()) {
+      asio::post(stream_->get_executor(),
+                 [this, user = std::move(user)] { user->failed(stream_->reason_for(asio::error::operation_aborted)); });
+    }
+    stream_->close();
+  }
   std::uint64_t unacknowledged() override { return stream_->unacknowledged(); }
-  std::unique_ptr<Stream> release_stream() override { return std::move(stream_); }
+
+  std::unique_ptr<Stream> release_stream() override {
+    end_polling();
+    stream_->attach();
+    return std::move(stream_);
+  }
 
   std::size_t send_now(const std::array<std::string_view, 3>& parts) override {
     if (stream_->secure()) return 0;
@@ -70,6 +90,25 @@ class StreamTransport final : public Transport {
   }
 
  private:
+  /// Moving a socket to the poller takes a few system calls, which a brief connection would not win back.
+  static constexpr std::uint32_t reads_until_polled = 4;
+
+  void begin_polling() {
+    is_polled_ = !is_writing_ && !leaving_ && poller_.add(descriptor_);
+    if (is_polled_) stream_->detach();
+  }
+  User end_polling() { return std::exchange(is_polled_, false) ? poller_.remove(descriptor_) : nullptr; }
+
+  void receive(const User& user) override {
+    const ssize_t size = recv(descriptor_, scratch_.data(), scratch_.size(), MSG_DONTWAIT);
+    const int error = size < 0 ? errno : 0;
+    if (is_polled_ && size < std::ssize(scratch_)) poller_.note_drained(descriptor_, error == EAGAIN);
+    if (size > 0) return user->received({scratch_.data(), static_cast<std::size_t>(size)}, false, {});
+    if (size == 0) return user->input_ended();
+    if (error == EAGAIN || error == EINTR) return user->received_nothing();
+    user->failed(stream_->reason_for({error, boost::system::system_category()}));
+  }
+
   void read_tls(User user) {
     stream_->read_some(asio::buffer(scratch_.data(), scratch_.size()),
                        [this, user = std::move(user)](ErrorCode error, std::size_t size) {
@@ -84,8 +123,12 @@ class StreamTransport final : public Transport {
   }
 
   std::unique_ptr<Stream> stream_;
+  Poller& poller_;
   std::span<char> scratch_;
   int descriptor_;
+  std::uint32_t reads_ = 0;
+  bool is_polled_ = false;
+  bool is_writing_ = false;
   /// After shut_down(), input is only read to be dropped, so it need not be decrypted.
   bool leaving_ = false;
 };
@@ -151,8 +194,9 @@ class DatagramTransport final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> make_stream_transport(std::unique_ptr<Stream> stream, std::span<char> scratch) {
-  return std::make_unique<StreamTransport>(std::move(stream), scratch);
+std::unique_ptr<Transport> make_stream_transport(std::unique_ptr<Stream> stream, Poller& poller,
+                                                 std::span<char> scratch) {
+  return std::make_unique<StreamTransport>(std::move(stream), poller, scratch);
 }
 
 std::unique_ptr<Transport> make_datagram_transport(UdpSocket socket, bool connected, std::span<char> scratch) {

@@ -7,6 +7,8 @@
 
 namespace molt::host::net {
 
+class Poller;
+
 /// One frame on its way out. A broadcast's frames share their body.
 struct Outgoing {
   std::string header;
@@ -70,7 +72,8 @@ class Transport {
 };
 
 /// `scratch` is the socket thread's one read buffer.
-std::unique_ptr<Transport> make_stream_transport(std::unique_ptr<Stream> stream, std::span<char> scratch);
+std::unique_ptr<Transport> make_stream_transport(std::unique_ptr<Stream> stream, Poller& poller,
+                                                 std::span<char> scratch);
 std::unique_ptr<Transport> make_datagram_transport(UdpSocket socket, bool connected, std::span<char> scratch);
 
 }  // namespace molt::host::net

@@ -28,7 +28,7 @@ struct Upgrade {
     if (!failure.empty()) arrival.listener->turn_away(arrival.client.peer, failure);
     if (!transport) return;
     arrival.client.transport = std::move(transport);
-    arrival.listener->admit(std::move(arrival.client));
+    arrival.listener->admit(reactor, std::move(arrival.client));
   }
 
   Reactor& reactor;

@@ -127,7 +127,7 @@ Node::~Node() {
 void Node::add_features() {
   Core& core = *core_;
   add_entities();  // first, so that they outlast the threads of the others, whose every name they are asked about
-  features_.push_back(make_net(core.extensions, core.router, core.log, commands_));
+  features_.push_back(make_net(core.extensions, core.router, core.log, commands_, settings().node.socket_threads));
   features_.push_back(make_blobs(core.extensions, core.router));
   // Last, since it wraps the commands that name a service.
   if (const std::optional<ClusterSettings>& cluster = settings().cluster) {

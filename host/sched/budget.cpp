@@ -7,7 +7,6 @@
 namespace molt::host {
 
 bool Budget::check() noexcept {
-  constexpr Nanos slice_time = nanos(std::chrono::microseconds(50));
   constexpr std::uint32_t first_timed = 4;
   constexpr std::uint32_t longest_stride = 16;
   if (used_ >= limit_) return true;

@@ -14,6 +14,8 @@ namespace molt::host {
 /// after the first two messages, after every sixteenth, and at once when another thread asks.
 class Budget {
  public:
+  static constexpr Nanos slice_time = nanos(std::chrono::microseconds(50));
+
   void begin_slice(std::uint32_t messages) noexcept {
     used_ = 0;
     limit_ = messages;
@@ -21,6 +23,7 @@ class Budget {
   }
 
   void spend() noexcept { ++used_; }
+  [[nodiscard]] std::uint32_t used() const noexcept { return used_; }
   [[nodiscard]] bool spent() noexcept { return used_ >= next_check_.get() && check(); }
 
   /// The slice is over once the running handler has returned.

@@ -1,35 +1,41 @@
 #pragma once
 
+#include <deque>
+
 #include "base/relaxed_atomic.hpp"
 #include "sched/runnable.hpp"
 
 namespace molt::host {
 
-/// First in, first out, linked through the runnables themselves. Only empty() is thread-safe.
+/// First in, first out. It holds pointers, so that moving runnables to another queue touches none of them. Only size()
+/// and empty() are thread-safe.
 class ReadyQueue {
  public:
-  [[nodiscard]] bool empty() const noexcept { return head_.get() == nullptr; }
+  [[nodiscard]] std::size_t size() const noexcept { return size_.get(); }
+  [[nodiscard]] bool empty() const noexcept { return size() == 0; }
 
-  void push(Runnable& runnable) noexcept {
-    runnable.next_ready_ = nullptr;
-    if (tail_ != nullptr) {
-      tail_->next_ready_ = &runnable;
-    } else {
-      head_.set(&runnable);
-    }
-    tail_ = &runnable;
+  void push(Runnable& runnable) {
+    runnables_.push_back(&runnable);
+    size_.add(1);
   }
 
-  Runnable& pop() noexcept {
-    Runnable& first = *head_.get();
-    head_.set(first.next_ready_);
-    if (first.next_ready_ == nullptr) tail_ = nullptr;
+  /// Null if it is empty.
+  Runnable* pop() noexcept {
+    if (empty()) return nullptr;
+    Runnable* first = runnables_.front();
+    runnables_.pop_front();
+    size_.set(size() - 1);
     return first;
   }
 
+  /// The oldest ones, to the back of `other`.
+  void move_to(ReadyQueue& other, std::size_t most) {
+    for (; most > 0 && !empty(); --most) other.push(*pop());
+  }
+
  private:
-  RelaxedAtomic<Runnable*> head_;
-  Runnable* tail_ = nullptr;
+  RelaxedAtomic<std::size_t> size_;
+  std::deque<Runnable*> runnables_;
 };
 
 }  // namespace molt::host

@@ -16,9 +16,10 @@ class Runnable {
   ~Runnable() = default;
 
  private:
-  friend class ReadyQueue;
+  friend class Scheduler;
 
-  Runnable* next_ready_ = nullptr;
+  /// Where its last turn was. Null if it comes from another thread, and so has had to move anyway.
+  const void* last_worker_ = nullptr;
 };
 
 }  // namespace molt::host

@@ -12,13 +12,16 @@ namespace {
 constexpr std::uint32_t messages_while_others_wait = 128;
 constexpr std::uint32_t messages_alone = 1024;
 constexpr Nanos search_time = nanos(std::chrono::microseconds(20));
-constexpr Nanos steal_interval = nanos(std::chrono::microseconds(500));
 /// A stealer stays for this many passes over an idle node, so that steady traffic does not unpark one per message.
 constexpr int idle_passes = 20;
-constexpr std::uint32_t takes_per_timing = 16;
-/// With less time than this from one take to the next, a second worker slows the first down.
-constexpr Nanos tiny_turn = 700;
-constexpr std::chrono::microseconds back_off_time{200};
+constexpr std::uint32_t moves_per_judgement = 64;
+constexpr std::size_t largest_global_batch = 32;
+
+Nanos now() { return read_clock(CLOCK_MONOTONIC); }
+
+bool has_moves_to_judge(const Scheduler::Worker& worker) {
+  return worker.moves.get() - worker.moves_judged.get() >= moves_per_judgement;
+}
 
 void unpark(Scheduler::Worker* worker) {
   if (worker != nullptr) worker->parker.unpark();
@@ -26,7 +29,8 @@ void unpark(Scheduler::Worker* worker) {
 
 }  // namespace
 
-Scheduler::Scheduler(unsigned workers, void (*on_thread)()) : workers_(workers), on_thread_(on_thread) {
+Scheduler::Scheduler(unsigned workers, void (*on_thread)())
+    : workers_(workers), limit_(workers), on_thread_(on_thread) {
   parked_.reserve(workers_.size());
   for (Worker& worker : workers_) all_.push_back(&worker);
   for (Worker& worker : workers_) {
@@ -56,8 +60,9 @@ std::shared_ptr<void> Scheduler::substitute() {
   if (unused_spares_.empty()) unused_spares_.push_back(&spares_.emplace_back());
   Worker& worker = *unused_spares_.back();
   unused_spares_.pop_back();
-  worker.dismissed = false;
+  worker.dismissed.set(false);
   all_.push_back(&worker);
+  give_up_work(*own_worker);
   lock.unlock();
   const bool has_thread = substitutes_.submit([this, &worker] {
     if (on_thread_ != nullptr) on_thread_();
@@ -65,7 +70,7 @@ std::shared_ptr<void> Scheduler::substitute() {
   });
   if (!has_thread) {
     lock.lock();
-    worker.dismissed = true;
+    worker.dismissed.set(true);
     leave(worker, lock);
     return nullptr;
   }
@@ -74,21 +79,23 @@ std::shared_ptr<void> Scheduler::substitute() {
 
 void Scheduler::dismiss(Worker& substitute) {
   Lock lock(lock_);
-  substitute.dismissed = true;
+  substitute.dismissed.set(true);
   if (std::erase(parked_, &substitute) == 0) return;
   if (stealer_ == &substitute) stealer_ = nullptr;
   set_searching(substitute, true);
-  update_needs_stealer();
+  update_needs();
   lock.unlock();
   unpark(&substitute);
 }
 
 void Scheduler::leave(Worker& self, Lock& lock) {
+  give_up_work(self);
   set_searching(self, false);
   std::erase(all_, &self);
-  if (self.dismissed) unused_spares_.push_back(&self);
+  if (trader_ == &self) trader_ = nullptr;
+  if (self.dismissed.get()) unused_spares_.push_back(&self);
   Worker* parked = searching_ == 0 ? choose_to_unpark() : nullptr;
-  update_needs_stealer();
+  update_needs();
   lock.unlock();
   unpark(parked);
 }
@@ -99,68 +106,98 @@ void Scheduler::work(Worker& self) {
   Runnable* unfinished = nullptr;
   Runnable* next = nullptr;
   while ((next = take(self, next, unfinished)) != nullptr) {
-    self.budget.begin_slice(queue_.empty() ? messages_alone : messages_while_others_wait);
+    self.slices.add(1);
+    self.budget.begin_slice(self.queue.empty() && global_.empty() ? messages_alone : messages_while_others_wait);
     do {
+      if (next->last_worker_ != &self) [[unlikely]]
+        self.moves.add(std::exchange(next->last_worker_, &self) != nullptr ? 1 : 0);
       self.running.store(next, std::memory_order_release);  // to the monitor, which may not have seen it made
       self.turns.add(1);
       unfinished = next->run(self.budget) ? next : nullptr;
-      // The exchange decides between this worker and a stealer.
+      // The exchange decides between this worker and a pass.
       next = self.next.load(std::memory_order_relaxed) != nullptr
                  ? self.next.exchange(nullptr, std::memory_order_relaxed)
                  : nullptr;
     } while (next != nullptr && unfinished == nullptr && !self.budget.spent());
     self.running.store(nullptr, std::memory_order_relaxed);
+    self.messages.add(self.budget.used());
+    const bool has_long_handlers = self.budget.used() <= Budget::slice_time / StealLimit::move_cost;
+    if (unfinished != nullptr && has_long_handlers && !self.queue.empty() && hand_off(*unfinished))
+      unfinished = nullptr;
   }
   own_worker = nullptr;
 }
 
 Runnable* Scheduler::take(Worker& self, Runnable* first, Runnable* second) {
-  const Nanos now = ++self.takes % takes_per_timing == 0 ? read_clock(CLOCK_MONOTONIC) : 0;
-  Lock lock(lock_);
-  ++takes_;
-  if (first != nullptr) queue_.push(*first);
-  if (second != nullptr) queue_.push(*second);
-  if (now - last_pass_ > steal_interval) steal();
-  if (now != 0 && should_back_off(self, now)) back_off(self, lock);
+  const bool is_globals_turn = !std::exchange(self.took_global, false) && !global_.empty();
+  const bool needs_lock = is_globals_turn || is_pass_due(self) || has_moves_to_judge(self) || self.dismissed.get();
+  Runnable* runnable = nullptr;
+  {
+    const std::lock_guard guard(self.queue_lock);
+    if (first != nullptr) self.queue.push(*first);
+    if (second != nullptr) self.queue.push(*second);
+    if (!needs_lock) runnable = self.queue.pop();
+  }
+  if (runnable == nullptr) runnable = take_with_lock(self);
+  if (runnable != nullptr && !self.queue.empty()) offer_work();
+  return runnable;
+}
 
-  for (bool searched = false; queue_.empty() || self.dismissed;) {
-    if (stopping_ || self.dismissed) return leave(self, lock), nullptr;
+/// Reading the clock costs as much as a short slice, so while slices are short it is read for one in 16.
+bool Scheduler::is_pass_due(Worker& self) {
+  if (--self.slices_until_clock != 0) return false;
+  const Nanos time = now();
+  self.slices_until_clock = time - std::exchange(self.clock_read_at, time) < pass_interval / 16 ? 16 : 1;
+  return time - last_pass_.get() > pass_interval;
+}
+
+Runnable* Scheduler::take_with_lock(Worker& self) {
+  const Nanos time = now();
+  Lock lock(lock_);
+  if (time - last_pass_.get() > pass_interval) make_pass(self, time);
+  if (has_moves_to_judge(self)) end_trading(self, time);
+
+  Runnable* runnable = nullptr;
+  for (bool searched = false; self.dismissed.get() || (runnable = find_work(self)) == nullptr;) {
+    if (stopping_ || self.dismissed.get()) return leave(self, lock), nullptr;
     set_searching(self, true);
     // Unparking a thread costs the waker microseconds, so one worker spins briefly while another may make work.
     if (!std::exchange(searched, true) && searching_ == 1 && active() > 0) {
+      update_needs();
       lock.unlock();
-      const Nanos until = read_clock(CLOCK_MONOTONIC) + search_time;
-      while (queue_.empty() && read_clock(CLOCK_MONOTONIC) < until) relax_cpu();
+      for (const Nanos until = now() + search_time; global_.empty() && now() < until;) relax_cpu();
       lock.lock();
     } else {
       park(self, lock);
     }
   }
 
-  Runnable& runnable = queue_.pop();
   set_searching(self, false);
-  const bool needs_another = !queue_.empty() || (stealer_ == nullptr && active() > 1);
+  const bool needs_another = !global_.empty() || (stealer_ == nullptr && active() > 1);
   Worker* parked = needs_another && searching_ == 0 ? choose_to_unpark() : nullptr;
-  update_needs_stealer();
+  update_needs();
   lock.unlock();
   unpark(parked);
-  return &runnable;
+  return runnable;
 }
 
-/// A worker that is blocked in a turn is active too. Only one that has lately taken from the queue will empty it.
-bool Scheduler::should_back_off(Worker& self, Nanos now) {
-  const bool turns_are_tiny = now - std::exchange(self.takes_timed_at, now) < takes_per_timing * tiny_turn;
-  const std::uint32_t others_takes = takes_ - self.takes;
-  if (std::exchange(self.others_takes, others_takes) != others_takes) self.others_took_at = now;
-  return turns_are_tiny && active() > 1 && now - self.others_took_at < nanos(back_off_time);
-}
-
-void Scheduler::back_off(Worker& self, Lock& lock) {
-  set_searching(self, true);
-  lock.unlock();
-  std::this_thread::sleep_for(back_off_time);
-  self.takes_timed_at = read_clock(CLOCK_MONOTONIC);  // the sleep is no part of its next turns
-  lock.lock();
+Runnable* Scheduler::find_work(Worker& self) {
+  if (Runnable* runnable = global_.pop()) {
+    self.took_global = true;
+    // Some of its share too, so that a burst of timers or frames does not take this lock for each.
+    const std::lock_guard guard(self.queue_lock);
+    if (self.queue.empty())
+      global_.move_to(self.queue, std::min(global_.size() / (2 * all_.size()), largest_global_batch));
+    return runnable;
+  }
+  if (self.queue.empty()) {
+    const Nanos time = now();
+    if (trader_ == &self) trader_ = nullptr;
+    if (!self.searching) judge_moves(self, time);
+    if (!steal(self, time)) return nullptr;
+  }
+  const std::lock_guard guard(self.queue_lock);
+  return self.queue.pop();
 }
 
 /// Begins and ends with the worker searching.
@@ -171,40 +208,69 @@ void Scheduler::park(Worker& self, Lock& lock) {
 
   for (int idle = 0; !self.searching;) {
     const bool is_stealer = stealer_ == &self;
-    update_needs_stealer();
+    update_needs();
     lock.unlock();
-    self.parker.park(is_stealer ? read_clock(CLOCK_MONOTONIC) + steal_interval : never);
+    self.parker.park(is_stealer ? now() + pass_interval : never);
     self.budget.skip_ticks();
+    const Nanos time = now();
     lock.lock();
     if (stealer_ != &self) continue;
-    steal();
+    make_pass(self, time);
+    const bool has_work = !global_.empty() || !self.queue.empty() || steal(self, time);
     idle = active() > 0 ? 0 : idle + 1;
-    if (queue_.empty() && idle < idle_passes) continue;
+    if (!has_work && idle < idle_passes) continue;
     stealer_ = nullptr;
-    if (queue_.empty()) continue;
+    if (!has_work) continue;
     std::erase(parked_, &self);
     set_searching(self, true);
   }
 }
 
-void Scheduler::enqueue(Runnable& runnable) {
+void Scheduler::push_global(Runnable& runnable) {
+  runnable.last_worker_ = nullptr;
   Lock lock(lock_);
-  queue_.push(runnable);
+  global_.push(runnable);
   const bool all_are_active = active() == all_.size();
   Worker* parked = searching_ == 0 ? choose_to_unpark() : nullptr;
   lock.unlock();
   unpark(parked);
   // A timer or a socket must not wait behind a whole slice of slow handlers.
-  if (all_are_active && own_worker == nullptr) {
+  if (all_are_active) {
     for (Worker& worker : workers_) worker.budget.interrupt();
   }
+}
+
+void Scheduler::push_own(Worker& self, Runnable& runnable) {
+  {
+    const std::lock_guard guard(self.queue_lock);
+    self.queue.push(runnable);
+  }
+  offer_work();
+}
+
+void Scheduler::offer_work() {
+  if (needs_searcher_.get()) [[unlikely]] {
+    unpark_searcher();
+  } else if (needs_stealer_.get()) [[unlikely]] {
+    unpark_stealer();
+  }
+}
+
+void Scheduler::unpark_searcher() {
+  const Nanos time = now();
+  Lock lock(lock_);
+  if (searching_ != 0 || parked_.empty()) return;
+  limit_.charge(StealLimit::unpark_cost, time);
+  Worker* parked = choose_to_unpark();
+  lock.unlock();
+  unpark(parked);
 }
 
 void Scheduler::unpark_stealer() {
   Lock lock(lock_);
   if (!needs_stealer_.get()) return;
   Worker* parked = stealer_ = parked_.front();
-  update_needs_stealer();
+  update_needs();
   lock.unlock();
   unpark(parked);
 }
@@ -226,24 +292,17 @@ Scheduler::Worker* Scheduler::choose_to_unpark() {
   parked_.pop_back();
   if (chosen == stealer_) stealer_ = nullptr;
   set_searching(*chosen, true);
-  update_needs_stealer();
+  update_needs();
   return chosen;
 }
 
-void Scheduler::steal() {
-  const Nanos now = read_clock(CLOCK_MONOTONIC);
-  if (now - last_pass_ < steal_interval / 2) return;
-  last_pass_ = now;
-  for (Worker* worker : all_) {
-    const std::uint64_t turns = worker->turns.get();
-    if (std::exchange(worker->turns_at_last_pass, turns) != turns) continue;
-    if (Runnable* stranded = worker->next.exchange(nullptr, std::memory_order_acquire)) queue_.push(*stranded);
-  }
-}
-
-void Scheduler::update_needs_stealer() {
-  const bool needed = !parked_.empty() && stealer_ == nullptr && searching_ == 0;
-  if (needed != needs_stealer_.get()) needs_stealer_.set(needed);  // every send reads this cache line
+/// Every send reads their cache line, so they are written only when they change.
+void Scheduler::update_needs() {
+  const bool has_spare = !parked_.empty() && searching_ == 0;
+  const bool needs_stealer = has_spare && stealer_ == nullptr;
+  const bool needs_searcher = has_spare && !limit_.is_paused();
+  if (needs_stealer != needs_stealer_.get()) needs_stealer_.set(needs_stealer);
+  if (needs_searcher != needs_searcher_.get()) needs_searcher_.set(needs_searcher);
 }
 
 }  // namespace molt::host

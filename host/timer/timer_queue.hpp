@@ -1,10 +1,16 @@
-// The wheel behind a lock. It has no thread: whoever drives it calls fire_due(), and then parks until the time that
-// this returned. Arming an earlier alarm lowers `wake_at_` under the lock and unparks the driver. A Parker remembers
-// that, so no wake-up is lost between the driver's unlocking and its parking.
+// Wheels behind locks. An owner's alarms are all on one wheel, and so keep their order, while workers that arm alarms
+// at the same time seldom meet.
+//
+// It has no thread: whoever drives it calls fire_due(), and then parks until the time that this returned. Arming an
+// alarm that is earlier than `wake_at_` unparks the driver. That is at its highest before the driver looks at the first
+// wheel, so whoever arms one that it has passed sees either that or the new time. A Parker remembers an unpark, so none
+// is lost between the driver's last look and its parking.
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <span>
+#include <vector>
 
 #include "base/parker.hpp"
 #include "base/spin_lock.hpp"
@@ -21,29 +27,46 @@ class TimerQueue final : public Alarms {
   };
   using Fire = std::function<void(std::span<const Due> alarms, Nanos now)>;
 
-  TimerQueue(const Clock& clock, Nanos tick, Fire fire);
+  /// `workers` is how many threads may be arming alarms at once.
+  TimerQueue(const Clock& clock, Nanos tick, unsigned workers, Fire fire);
 
   void arm(Alarm& alarm, Nanos due) override;
   void disarm(Alarm& alarm) override;
 
-  /// Passes all that is due to `fire`, in order and without the lock. Returns when to call it again, or `never`.
+  /// Passes all that is due to `fire`, without a lock, and each owner's in order. Returns when to call it again, or
+  /// `never`.
   Nanos fire_due();
   /// Unparked when that time has become earlier.
   Parker& parker() noexcept { return parker_; }
 
  private:
-  std::unique_lock<SpinLock> lock_as_waiter();
-  void let_waiters_in() const;
+  static constexpr std::uint64_t no_tick = UINT64_MAX;
+
+  struct alignas(64) Shard {
+    explicit Shard(std::uint64_t now) noexcept : wheel(now) {}
+
+    std::unique_lock<SpinLock> lock_as_waiter();
+    void let_waiters_in() const;
+
+    SpinLock lock;
+    std::atomic<std::uint32_t> waiters{0};
+    /// The wheel has nothing to do before this tick.
+    std::uint64_t next_tick = no_tick;
+    Wheel wheel;
+  };
+
+  Shard& shard_of(const Alarm& alarm) noexcept { return *shards_[alarm.owner & (shards_.size() - 1)]; }
+  /// Returns its next tick.
+  std::uint64_t fire_due(Shard& shard, Nanos now);
 
   const Clock& clock_;
   const Nanos tick_;
   const Fire fire_;
-  Parker parker_;
+  /// A power of two of them.
+  std::vector<std::unique_ptr<Shard>> shards_;
 
-  SpinLock lock_;
-  std::atomic<std::uint32_t> waiters_{0};
-  std::uint64_t wake_at_ = UINT64_MAX;
-  Wheel wheel_;
+  alignas(64) std::atomic<std::uint64_t> wake_at_{no_tick};
+  Parker parker_;
 };
 
 }  // namespace molt::host

@@ -35,7 +35,12 @@ struct Actor : molt::Service {
   }
 
   molt::Task<> on(MakeCalls calls) {
-    for (std::uint64_t i = 1; i <= calls.count; ++i) check(co_await call(state.next, Ask{i}) == i + 1, "reply");
+    const molt::Target server = calls.name.empty() ? molt::Target(state.next) : calls.name;
+    try {
+      for (std::uint64_t i = 1; i <= calls.count; ++i) check(co_await call(server, Ask{i}) == i + 1, "reply");
+    } catch (const molt::Error& /*its server has ended*/) {
+      check(calls.count == UINT64_MAX, "only an endless load is cut short");
+    }
     send(state.driver, Done{});
   }
   std::uint64_t on(Ask ask) {
@@ -44,12 +49,17 @@ struct Actor : molt::Service {
   }
 
   void on(Work /*message*/) {
+    count(0);
     for (const double until = clock_s(CLOCK_THREAD_CPUTIME_ID) + 100e-6; clock_s(CLOCK_THREAD_CPUTIME_ID) < until;)
       continue;
   }
   void on(Block /*message*/) {
     send(state.next, Stamp{now()});
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+  void on(Doze again) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    send(self(), again);
   }
   void on(Stamp stamp) { state.tally.sum = static_cast<std::uint64_t>((now() - stamp.sent).count()); }
 
@@ -68,6 +78,6 @@ struct Actor : molt::Service {
 
 }  // namespace
 
-MOLT_MODULE(actor, Actor, Hop, Item, Ask, Produce, MakeCalls, Scene, Blob, Link, Count, Work, Block, Stamp)
+MOLT_MODULE(actor, Actor, Hop, Item, Ask, Produce, MakeCalls, Scene, Blob, Link, Count, Work, Block, Doze, Stamp)
 
 }  // namespace bench

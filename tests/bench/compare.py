@@ -23,8 +23,10 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 PEERS = HERE / "peers"
 BUILD = HERE.parent.parent / "build"
+OUTSIDE = BUILD / "bench-outside"
 SHARED = ["pingpong", "pairs", "ring", "fanin", "call", "spawn", "timers", "sleep", "idle", "echo"]
-OWN = ["realistic", "large", "bystander", "blocked", "jobs", "upgrade", "rounds", "connections",
+OWN = ["realistic", "large", "call_by_name", "rooms", "crowd", "mesh", "call_blocked", "call_jobs", "call_sockets",
+       "bystander", "blocked", "jobs", "upgrade", "rounds", "connections",
        "isolated", "isolated_latency", "isolated_commit", "isolated_crash", "isolated_idle",
        "entities", "entities_stored", "http"]
 # Beside skynet's Lua services. In the first molt runs scripts of its own, and in the second the very same as skynet.
@@ -65,13 +67,18 @@ def measure_server(workload: str, server: Command, port: int) -> Figures:
         def cpu_nanoseconds() -> int:
             return sum(int(thread.read_text().split()[0]) for thread in proc.glob("task/*/schedstat"))
 
-        before = cpu_nanoseconds()
+        def switches() -> int:
+            counts = (re.findall(r"ctxt_switches:\s*(\d+)", each.read_text()) for each in proc.glob("task/*/status"))
+            return sum(int(count) for both in counts for count in both)
+
+        before = cpu_nanoseconds(), switches()
         if workload == "http":
             rate = load_http(port, seconds)
         else:
             rate = measure([str(BUILD / "bin/echo_load"), str(port), "64", "64", str(seconds)])["echo", "req/s"]
-        cost = (cpu_nanoseconds() - before) / (rate * seconds)
-        return {(workload, "req/s"): rate, (f"{workload}_server_cpu", "ns/req"): cost}
+        return {(workload, "req/s"): rate,
+                (f"{workload}_server_cpu", "ns/req"): (cpu_nanoseconds() - before[0]) / (rate * seconds),
+                (f"{workload}_switches", "a request"): (switches() - before[1]) / (rate * seconds)}
 
 
 def load_http(port: int, seconds: int) -> float:
@@ -113,7 +120,11 @@ class Programs:
             "beast": "http" in workloads,
         }
         self.names = ["molt"] + [name for name, found in present.items() if found and (not names or name in names)]
-        builds: list[list[str | Path]] = []
+        builds: list[list[str | Path]] = [
+            ["cmake", "--install", BUILD, "--prefix", OUTSIDE / "molt"],
+            ["cmake", "-GNinja", "-S", HERE / "outside", "-B", OUTSIDE, f"-DCMAKE_PREFIX_PATH={OUTSIDE}/molt"],
+            ["cmake", "--build", OUTSIDE],
+        ]
         if any(workload.endswith("echo") for workload in workloads):
             builds.append(["cmake", "--build", BUILD, "--target", "echo_load", "asio_echo"])
         if "http" in workloads:
@@ -152,10 +163,10 @@ class Programs:
             return self.lua_command(name, workload, port)
         if name == "molt" and workload in ("echo", "connections", "http"):
             module, scheme = ("hello", "http") if workload == "http" else ("echo", "tcp")
-            return self.molt_node([BUILD / "modules", BUILD / "fixtures/bench"],
+            return self.molt_node([BUILD / "modules", OUTSIDE / "modules"],
                                   f'[[service]]\nmodule = "{module}"\nconfig.listen = "{scheme}://127.0.0.1:{port}"\n')
         if name == "molt":
-            return [str(BUILD / "bin/molt-bench"), workload]
+            return [str(BUILD / "bin/molt-bench"), workload, "--modules", str(OUTSIDE / "modules")]
         if name == "beast":
             return [str(BUILD / "bin/beast_http"), str(port)] if workload == "http" else None
         if workload not in SHARED:

@@ -41,8 +41,9 @@ struct Driver : molt::Service {
                      {std::uint64_t{PRODUCERS} * BATCHES * BATCH, triangle(BATCH) * PRODUCERS * BATCHES}, "msg/s");
     if (name == "call" || name == "isolated") {
       const std::uint64_t each = run.size != 0 ? run.size : CALLS_EACH;
-      return run_hub(name, CLIENTS, MakeCalls{each}, {CLIENTS * each, CLIENTS * triangle(each)}, "calls/s");
+      return run_hub(name, CLIENTS, MakeCalls{each, {}}, {CLIENTS * each, CLIENTS * triangle(each)}, "calls/s");
     }
+    if (name == "call_by_name") return run_by_name();
     if (name == "spawn") return run_spawn(run.size != 0 ? run.size : SPAWNS);
     if (name == "timers") return run_timers(run.size != 0 ? run.size : TIMERS);
     if (name == "sleep") return run_sleep();
@@ -96,7 +97,7 @@ struct Driver : molt::Service {
 
   template <class Go>
   Task<Lines> run_hub(std::string name, std::size_t spokes, Go go, Tally expected, std::string unit) {
-    const molt::Address hub = co_await launch(name == "isolated" ? "guarded" : "actor");
+    const molt::Address hub = co_await launch(name == "isolated" ? "guarded" : "actor", Done{}, name);
     const Actors actors = co_await spawn(spokes);
     for (const molt::Address actor : actors) co_await call(actor, Link{hub});
     transient.awaited = spokes;
@@ -107,6 +108,22 @@ struct Driver : molt::Service {
     const Tally tally = co_await call(hub, Count{});
     check(tally.count == expected.count && tally.sum == expected.sum, "hub count and sum");
     co_return Lines{{name, real(tally.count) / seconds, unit}};
+  }
+
+  /// Calls by name and by address take turns, since the machine's speed drifts.
+  Task<Lines> run_by_name() {
+    constexpr std::uint64_t each = CALLS_EACH / 8;
+    const Tally expected{CLIENTS * each, CLIENTS * triangle(each)};
+    std::vector<double> rates;
+    std::vector<double> ratios;
+    for (int round = 0; round < 9; ++round) {
+      const std::string name = fmt::format("server-{}", round);
+      const Lines by_address = co_await run_hub("other-" + name, CLIENTS, MakeCalls{each, {}}, expected, "");
+      rates.push_back((co_await run_hub(name, CLIENTS, MakeCalls{each, name}, expected, "")).front().value);
+      ratios.push_back(rates.back() / by_address.front().value);
+    }
+    co_return Lines{{"call_by_name", percentile(rates, 50), "calls/s"},
+                    {"call_by_name", percentile(ratios, 50), "of_by_address"}};
   }
 
   Task<Lines> run_spawn(std::uint64_t count) {

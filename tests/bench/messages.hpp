@@ -59,6 +59,12 @@ struct Count {
 };
 MOLT_MESSAGE(Count)
 
+/// Tells a wanderer whom it picks from.
+struct Meet {
+  std::vector<molt::Address> others;
+};
+MOLT_MESSAGE(Meet, others)
+
 // Three tokens that count down along a chain.
 
 struct Hop {
@@ -94,10 +100,12 @@ struct Item {
 };
 MOLT_MESSAGE(Item, value)
 
+/// To the actor that is linked, or else to this name.
 struct MakeCalls {
   std::uint64_t count = 0;
+  std::string name;
 };
-MOLT_MESSAGE(MakeCalls, count)
+MOLT_MESSAGE(MakeCalls, count, name)
 
 struct Ask {
   std::uint64_t value = 0;
@@ -108,6 +116,10 @@ MOLT_MESSAGE(Ask, value)
 /// Keeps a core busy for 100 microseconds.
 struct Work {};
 MOLT_MESSAGE(Work)
+
+/// Blocks for 10 ms, and sends itself another.
+struct Doze {};
+MOLT_MESSAGE(Doze)
 
 /// Sends a Stamp, and then blocks for 100 ms.
 struct Block {};

@@ -1,8 +1,8 @@
 molt_own_module(net_puppet FOLDER net AS puppet SOURCES puppet.cpp)
 molt_own_module(net_site FOLDER net AS site SOURCES site.cpp)
 molt_test_program(net_tests)
-molt_test_isolated(net_tests "puppet echo gate" gate_test hand_over_test net_examples_test outbound_test pressure_test
-                   resume_test tcp_test tls_test websocket_test)
+molt_test_isolated(net_tests "puppet echo gate" busy_sockets_test gate_test hand_over_test net_examples_test
+                   outbound_test pressure_test resume_test tcp_test tls_test websocket_test)
 molt_test_isolated(net_tests site http_test)
 
 add_library(slow_resolver MODULE slow_resolver.c)

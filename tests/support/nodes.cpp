@@ -18,9 +18,12 @@ void NodeFolder::configure(const std::string& toml) {
   std::string isolated;
   for (const std::string& module : isolated_modules())
     isolated += fmt::format("[[module]]\nname = '{}'\nisolate = true\n", module);
+  // A suite's second run, with isolated modules, covers several socket threads too.
+  const std::string threads = unless_given("workers =", "workers = 2\n") +
+                              unless_given("socket_threads =", isolated.empty() ? "" : "socket_threads = 3\n");
   write_text(file(),
              fmt::format("[node]\nmodules = ['modules', '{0}/modules', '{0}/fixtures/common']\n{1}{2}\n{3}{4}",
-                         build_dir().string(), unless_given("workers =", "workers = 2\n"), toml,
+                         build_dir().string(), threads, toml,
                          unless_given("[log]", fmt::format("[log]\nfile = '{}'\n", (dir / "log").string())), isolated));
 }
 

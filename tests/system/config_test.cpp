@@ -17,6 +17,7 @@ BOOST_AUTO_TEST_CASE(a_mistake_gives_its_file_its_line_and_the_nearest_name) {
   BOOST_TEST(contains(complaint("tik = '1ms'"), "node.toml:4: node.tik: unknown key 'tik'; did you mean 'tick'?"));
   BOOST_TEST(contains(complaint("\ntick = 5"), "node.toml:5: node.tick"));
   BOOST_TEST(contains(complaint("watch = 'upgarde'"), "did you mean 'upgrade'?"));
+  BOOST_TEST(contains(complaint("socket_threads = 0"), "node.socket_threads: it must be from 1 to 64"));
   BOOST_TEST(contains(complaint("[[service]]\nmodule = 'pupet'"), "node.toml:5"));
   BOOST_TEST(contains(complaint("[[service]]\nmodule = 'pupet'"), "did you mean 'puppet'?"));
   BOOST_TEST(contains(complaint("[[service]]\nname = 'x'"), "a service needs a module"));

@@ -8,14 +8,14 @@ cd "$folder"
 
 verify() {
   spin "$@" -a scheduler.pml
-  cc -w -DSAFETY -o pan pan.c
+  cc -w -O1 -DSAFETY -o pan pan.c
   ./pan -E -m100000 | tee report | grep -E 'errors:|states, stored'
 }
 
 verify
 grep -q 'errors: 0' report
 if grep -q 'too small' report; then exit 1; fi
-for fault in SPLIT_IDLE NO_STEALER; do
+for fault in SPLIT_IDLE NO_STEALER PASS_LEAVES_QUEUE PARKED_TRADER; do
   verify "-D$fault"
   grep -q 'assertion violated' report
 done

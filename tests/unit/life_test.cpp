@@ -72,6 +72,39 @@ BOOST_AUTO_TEST_CASE(a_name_has_one_holder_until_it_is_given_up_or_the_holder_en
   BOOST_TEST(contains(thrown_by([&] { call(b, Claim{"x@y"}); }), "not a valid name"));
 }
 
+BOOST_AUTO_TEST_CASE(each_call_by_name_goes_to_whoever_has_the_name_by_then) {
+  const molt::Address c = launch("puppet", "c");
+  // The last is too long to be remembered.
+  for (const std::string& name : {"king"s, std::string(95, 'k'), std::string(128, 'k')}) {
+    for (const molt::Address holder : {b, c, b}) {
+      call(holder, Claim{name});
+      for (int i = 0; i < 2; ++i) call(a, Relay{{name}, {.text = "!"}});
+      call(holder, Claim{name, true});
+      BOOST_TEST(call(a, Relay{{name}}) == Texts{"no_service"});
+    }
+  }
+  BOOST_TEST(std::ranges::count(notes(b), '!') == 12);
+  BOOST_TEST(std::ranges::count(notes(c), '!') == 6);
+
+  call(a, Relay{{"c"}});
+  kill(c);
+  const molt::Address heir = launch("puppet", "c");
+  call(a, Relay{{"c"}, {.text = "inherited"}});
+  BOOST_TEST(notes(heir) == "inherited");
+}
+
+BOOST_AUTO_TEST_CASE(a_name_means_nothing_to_another_node_on_the_same_thread) {
+  Stage other;
+  const molt::Address elsewhere = other.launch("puppet", "c");
+  call(b, Claim{"c"});
+  for (int i = 0; i < 2; ++i) {
+    call(a, Relay{{"c"}, {.text = "here"}});
+    other.call(other.a, Relay{{"c"}, {.text = "there"}});
+  }
+  BOOST_TEST(notes(b) == "here,here");
+  BOOST_TEST(other.notes(elsewhere) == "there,there");
+}
+
 BOOST_AUTO_TEST_CASE(an_address_is_never_reused) {
   kill(a);
   BOOST_TEST((launch("puppet", "a") != a));

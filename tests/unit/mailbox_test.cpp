@@ -19,7 +19,7 @@ struct OpenMailbox : molt::host::Mailbox {
   template <class Handle>
   void drain(Handle handle) {
     do {
-      for (; front() != nullptr; pop()) {
+      for (; front() != nullptr; pop(*front())) {
         count_handled(*front());
         handle(*front());
       }
@@ -104,7 +104,7 @@ BOOST_AUTO_TEST_CASE(a_stopping_one_takes_only_answers_and_an_old_address_nothin
 
 BOOST_AUTO_TEST_CASE(a_kill_finds_the_calls_that_the_consumer_has_taken) {
   put(Kind::call, {}, 1);
-  pop();
+  pop(*front());
   put(Kind::call, {}, 2);
   put(Kind::send);
   put(Kind::call, {}, 3);

@@ -44,6 +44,22 @@ BOOST_AUTO_TEST_CASE(one_alarm_stands_for_the_earliest_deadline) {
   BOOST_TEST(due.empty());
 }
 
+BOOST_AUTO_TEST_CASE(the_newest_wait_counts_like_any_other) {
+  PendingCalls calls(1, *this);
+  calls.remove(*calls.add({.deadline = 10, .callee = 8}));
+  calls.add({.deadline = 30, .callee = 9});
+  BOOST_TEST(calls.callees() == std::vector<ServiceId>{9});
+  std::vector<Nanos> expired;
+  for (const Nanos now : {10, 30, 40}) {
+    BOOST_TEST(due.at(0) == now);
+    calls.expire(now, [&](const Wait& wait) {
+      expired.push_back(wait.deadline);
+      if (now == 30) calls.add({.deadline = 40});
+    });
+  }
+  BOOST_TEST(expired == (std::vector<Nanos>{30, 40}));
+}
+
 BOOST_AUTO_TEST_CASE(sleeping_for_no_time_in_a_loop_yields) {
   PendingCalls calls(1, *this);
   calls.add({});

@@ -1,25 +1,46 @@
 /* The protocols of core/service/mailbox.hpp and sched/scheduler.hpp. A section under a lock is one atomic step; what the code
- * does without the lock is a step of its own.
+ * does without the lock is a step of its own. What it decides by a clock or a count may go either way here: whether
+ * stealing is paused, a pass is due, or two workers are trading.
  *
- * A thread that is not a worker sends a message to each of two services. The first service's handler sends to the
- * second and may then block until that has been handled, which only stealing can bring about. The assertions are that
- * no service runs twice at once, and that when every thread is at rest no message is left.
+ * A thread that is not a worker sends to services 0 and 1. The handler of 0 sends to 1 and 2, which fills its worker's
+ * slot and then its queue. It may then block until both have been handled, which only another worker can bring about.
+ * The assertions are that no service runs twice at once, that a parked worker has no work, and that when every thread
+ * is at rest no message is left.
  *
- * SPLIT_IDLE and NO_STEALER each break the protocol, to show that the check can fail. */
+ * SPLIT_IDLE, NO_STEALER, PASS_LEAVES_QUEUE and PARKED_TRADER each break the protocol, to show that the check can fail. */
 #define WORKERS 2
+#define SERVICES 3
 #define NONE 255
+#define OTHER (1 - me)
 
-byte mail[2], handled[2];
-bool scheduled[2], running[2];
-chan ready = [2] of {byte};
+byte mail[SERVICES];
+bool scheduled[SERVICES], running[SERVICES];
+chan global = [SERVICES] of {byte};
+chan queue[WORKERS] = [SERVICES] of {byte};
 byte slot[WORKERS] = NONE;
 bool parked[WORKERS], searching[WORKERS], unparked[WORKERS];
-byte stealer = NONE, parked_count, searching_count;
-bool needs_stealer;
+byte stealer = NONE, trader = NONE;
+bool paused, needs_stealer, needs_searcher;
+hidden byte moved;
 
-#define ACTIVE (WORKERS - parked_count - searching_count)
+#define PARKED (parked[0] + parked[1])
+#define SEARCHING (searching[0] + searching[1])
+#define ACTIVE (WORKERS - PARKED - SEARCHING)
 
-inline update_needs_stealer() { needs_stealer = parked_count > 0 && stealer == NONE && searching_count == 0 }
+#ifdef PASS_LEAVES_QUEUE
+#define PASS_FINDS_QUEUE false
+#else
+#define PASS_FINDS_QUEUE (len(queue[OTHER]) > 0)
+#endif
+
+/* Under the scheduler's lock. */
+
+inline update_needs() {
+  needs_stealer = PARKED > 0 && SEARCHING == 0 && stealer == NONE;
+  needs_searcher = PARKED > 0 && SEARCHING == 0 && !paused
+}
+
+inline judge() { if :: paused = true :: paused = false fi }
 
 inline choose_to_unpark() {
   if
@@ -29,13 +50,34 @@ inline choose_to_unpark() {
   fi;
   if
   :: chosen != NONE ->
-    parked[chosen] = false; parked_count--;
+    parked[chosen] = false;
     stealer = (stealer == chosen -> NONE : stealer);
-    searching[chosen] = true; searching_count++;
-    update_needs_stealer()
+    searching[chosen] = true;
+    update_needs()
   :: else
   fi
 }
+
+inline move_one(from, to) { from?moved; to!moved }
+
+inline steal() { if :: !paused && len(queue[OTHER]) > 0 -> move_one(queue[OTHER], queue[me]) :: else fi }
+
+inline take_others_work() {
+  if :: slot[OTHER] != NONE -> global!slot[OTHER]; slot[OTHER] = NONE :: else fi;
+  do :: PASS_FINDS_QUEUE -> move_one(queue[OTHER], global) :: else -> break od
+}
+
+inline end_trading() {
+  if
+  :: trader == OTHER ->
+    do :: len(queue[me]) > 0 -> move_one(queue[me], queue[OTHER]) :: else -> break od;
+    assert(!parked[OTHER]);
+    trader = NONE
+  :: else -> trader = me
+  fi
+}
+
+/* Without it. */
 
 inline unpark() {
   atomic { if :: chosen != NONE -> unparked[chosen] = true; chosen = NONE :: else fi }
@@ -43,53 +85,101 @@ inline unpark() {
 
 inline push_message(to) { atomic { mail[to]++; schedule = !scheduled[to]; scheduled[to] = true } }
 
-inline enqueue(which) {
-  atomic { ready!which; if :: searching_count == 0 -> choose_to_unpark() :: else fi };
-  unpark()
+inline ask_for_stealer() {
+#ifndef NO_STEALER
+  if
+  :: needs_stealer ->
+    atomic { if :: needs_stealer -> stealer = OTHER; chosen = stealer; update_needs() :: else fi };
+    unpark()
+  :: else
+  fi
+#else
+  skip
+#endif
+}
+
+inline offer_work() {
+  if
+  :: needs_searcher ->
+    atomic { if :: SEARCHING == 0 && PARKED > 0 -> judge(); choose_to_unpark() :: else fi };
+    unpark()
+  :: else -> ask_for_stealer()
+  fi
+}
+
+inline send_from_turn(to) {
+  push_message(to);
+  if
+  :: atomic { schedule && slot[me] != NONE -> schedule = false }; queue[me]!to; offer_work()
+  :: atomic { schedule && slot[me] == NONE -> schedule = false; slot[me] = to }; ask_for_stealer()
+  :: !schedule
+  fi
 }
 
 active proctype Outsider() {
-  byte chosen = NONE, count;
+  byte chosen = NONE, to;
   bool schedule;
   do
-  :: count < 3 ->
-    push_message(count % 2);
-    if :: schedule -> enqueue(count % 2) :: else fi;
-    count++
+  :: to < 2 ->
+    push_message(to);
+    atomic { if :: schedule -> global!to; if :: SEARCHING == 0 -> choose_to_unpark() :: else fi :: else fi };
+    unpark();
+    to++
   :: break
   od
 }
 
 proctype Worker(byte me) {
-  byte service = NONE, unfinished = NONE, chosen = NONE, before;
+  byte service = NONE, unfinished = NONE, chosen = NONE;
   bool schedule, is_stealer;
 
 take:
   atomic {
-    if :: service != NONE -> ready!service; service = NONE :: else fi;
-    if :: unfinished != NONE -> ready!unfinished; unfinished = NONE :: else fi;
-    if :: ACTIVE > 1 -> searching[me] = true; searching_count++; goto spin /* backing off */ :: true fi;
+    if :: service != NONE -> queue[me]!service; service = NONE :: else fi;
+    if :: unfinished != NONE -> queue[me]!unfinished; unfinished = NONE :: else fi;
+    if :: queue[me]?service; goto taken :: true fi
+  };
+  atomic {
+    if
+    :: true -> take_others_work()
+    :: len(queue[OTHER]) > len(queue[me]) -> move_one(queue[OTHER], queue[me])
+    :: true -> end_trading()
+    :: true
+    fi;
 look:
     if
-    :: len(ready) > 0 ->
-      ready?service;
-      if :: searching[me] -> searching[me] = false; searching_count-- :: else fi;
+    :: len(global) == 0 && len(queue[me]) == 0 ->
+#ifndef PARKED_TRADER
+      trader = (trader == me -> NONE : trader);
+#endif
+      judge();
+      steal()
+    :: else
+    fi;
+    if
+    :: len(global) > 0 || len(queue[me]) > 0 ->
       if
-      :: (len(ready) > 0 || (stealer == NONE && ACTIVE > 1)) && searching_count == 0 -> choose_to_unpark()
+      :: global?service; if :: len(global) > 0 && len(queue[me]) == 0 -> move_one(global, queue[me]) :: true fi
+      :: len(global) == 0 -> queue[me]?service
+      fi;
+      searching[me] = false;
+      if
+      :: (len(global) > 0 || (stealer == NONE && ACTIVE > 1)) && SEARCHING == 0 -> choose_to_unpark()
       :: else
       fi;
-      update_needs_stealer();
+      update_needs();
       goto taken
     :: else ->
-      if :: !searching[me] -> searching[me] = true; searching_count++ :: else fi;
+      searching[me] = true;
       if
-      :: searching_count == 1 && ACTIVE > 0 -> goto spin
+      :: SEARCHING == 1 && ACTIVE > 0 -> update_needs(); goto spin
       :: true ->
-        searching[me] = false; searching_count--;
-        parked[me] = true; parked_count++;
+        searching[me] = false;
+        parked[me] = true;
         stealer = (stealer == NONE && ACTIVE > 0 -> me : stealer);
-rest:   is_stealer = stealer == me;
-        update_needs_stealer();
+rest:   assert(len(queue[me]) == 0 && slot[me] == NONE);
+        is_stealer = stealer == me;
+        update_needs();
         goto park
       fi
     fi
@@ -102,19 +192,16 @@ spin:
 park:
   if
   :: atomic { unparked[me] -> unparked[me] = false }
-  :: is_stealer && (ACTIVE == 0 || slot[1 - me] != NONE) /* a timeout that would change nothing is left out */
+  :: is_stealer && (ACTIVE == 0 || slot[OTHER] != NONE || PASS_FINDS_QUEUE) /* other timeouts would change nothing */
   fi;
   atomic {
+    is_stealer = false;
     if
     :: stealer == me ->
-      if :: slot[1 - me] != NONE -> ready!slot[1 - me]; slot[1 - me] = NONE :: else fi;
+      if :: true -> take_others_work() :: judge(); steal() fi;
       if
-      :: len(ready) > 0 ->
-        stealer = NONE;
-        parked[me] = false; parked_count--;
-        searching[me] = true; searching_count++
-      :: len(ready) == 0 && ACTIVE == 0 -> stealer = NONE
-      :: else
+      :: len(global) > 0 || len(queue[me]) > 0 -> stealer = NONE; parked[me] = false; searching[me] = true
+      :: else -> stealer = (ACTIVE == 0 -> NONE : me)
       fi
     :: else
     fi;
@@ -123,31 +210,16 @@ park:
 
 taken:
   unpark();
+  if :: len(queue[me]) > 0 -> offer_work() :: else fi;
 turn:
   atomic { assert(!running[service]); running[service] = true };
   do
-  :: atomic { mail[service] > 0 -> mail[service]--; handled[service]++ };
+  :: atomic { mail[service] > 0 -> mail[service]-- };
     if
     :: service == 0 ->
-      atomic { before = handled[1] };
-      push_message(1);
-      if
-      :: schedule && slot[me] != NONE -> enqueue(1)
-      :: schedule && slot[me] == NONE ->
-        slot[me] = 1;
-#ifndef NO_STEALER
-        if
-        :: needs_stealer ->
-          atomic {
-            if :: needs_stealer -> stealer = 1 - me; chosen = stealer; update_needs_stealer() :: else fi
-          };
-          unpark()
-        :: else
-        fi
-#endif
-      :: else
-      fi;
-      if :: skip :: skip -> handled[1] > before fi
+      send_from_turn(1);
+      send_from_turn(2);
+      if :: skip :: skip -> mail[1] == 0 && mail[2] == 0 fi
     :: else
     fi;
     if :: atomic { running[service] = false; unfinished = service }; break :: skip fi
@@ -158,11 +230,22 @@ turn:
 #endif
   od;
   atomic { service = slot[me]; slot[me] = NONE };
-  if :: service != NONE && unfinished == NONE -> goto turn :: goto take fi
+  if
+  :: service != NONE && unfinished == NONE -> goto turn
+  :: atomic { /* it is handed off */
+      unfinished != NONE && ACTIVE < WORKERS ->
+      choose_to_unpark();
+      if :: chosen != NONE -> queue[chosen]!unfinished :: else -> global!unfinished fi;
+      unfinished = NONE
+    };
+    unpark()
+  :: true
+  fi;
+  goto take
 }
 
 init {
   atomic { run Worker(0); run Worker(1) };
   timeout;
-  assert(mail[0] == 0 && mail[1] == 0 && !running[0] && !running[1])
+  assert(mail[0] == 0 && mail[1] == 0 && mail[2] == 0 && !running[0] && !running[1] && !running[2])
 }

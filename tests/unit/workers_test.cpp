@@ -3,6 +3,7 @@
 
 #include <list>
 #include <random>
+#include <set>
 
 #include "sched/scheduler.hpp"
 #include "support/support.hpp"
@@ -61,6 +62,121 @@ BOOST_AUTO_TEST_CASE(what_a_turn_readies_before_it_blocks_is_stolen) {
     scheduler.ready(sender);
     BOOST_REQUIRE(done.park() && !stranded);
   }
+}
+
+BOOST_AUTO_TEST_CASE(all_that_a_blocked_turn_has_readied_is_run_though_stealing_has_been_in_vain) {
+  std::array<Work, 200> receivers;
+  std::atomic<std::size_t> left{0};
+  Parker unblock;
+  Parker done;
+  std::atomic<bool> stranded{false};
+  Work sender;
+  Scheduler scheduler(3);
+  for (Work& receiver : receivers) {
+    receiver.turn = [&] {
+      if (--left == 0) unblock.unpark();
+      return false;
+    };
+  }
+  sender.turn = [&] {
+    for (Work& receiver : std::span(receivers).first(left)) scheduler.ready(receiver);
+    stranded = !in_time(unblock);
+    done.unpark();
+    return false;
+  };
+  for (std::size_t round = 1; round <= receivers.size(); ++round) {
+    left = round;
+    scheduler.ready(sender);
+    BOOST_REQUIRE(done.park() && !stranded);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(every_turn_is_taken_once_however_the_work_moves) {
+  struct Hopper final : Runnable {
+    bool run(Budget& budget) override {
+      budget.spend();
+      *overlaps += is_running.exchange(true) ? 1 : 0;
+      act();
+      is_running = false;
+      return --tokens > 0;
+    }
+
+    std::function<void()> act;
+    std::atomic<int>* overlaps = nullptr;
+    std::atomic<bool> is_running{false};
+    std::atomic<int> tokens{0};
+  };
+  for (const unsigned workers : {2, 3, 8}) {
+    std::array<Hopper, 100> hoppers;
+    std::atomic<int> overlaps{0};
+    std::atomic<int> hops{100'000};
+    constexpr int tokens = 40;
+    Scheduler scheduler(workers);
+    const auto give = [&](Hopper& to) {
+      if (to.tokens++ == 0) scheduler.ready(to);
+    };
+    for (std::size_t i = 0; i < hoppers.size(); ++i) {
+      hoppers[i].overlaps = &overlaps;
+      hoppers[i].act = [&, random = std::minstd_rand(i + 1)]() mutable {
+        if (random() % 3000 == 0) short_sleep();
+        if (--hops >= 0) give(hoppers.at(random() % hoppers.size()));
+      };
+    }
+    for (int i = 0; i < tokens; ++i) give(hoppers.at(i));
+    eventually([&] { return hops <= -tokens; });
+    scheduler.stop();
+    BOOST_TEST((hops == -tokens && overlaps == 0));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(long_handlers_that_one_turn_has_readied_spread_over_all_workers) {
+  constexpr std::size_t workers = 3;
+  std::mutex mutex;
+  std::set<const void*> used;
+  std::atomic<bool> over{false};
+  std::array<Work, 12> jobs;
+  Work source;
+  Scheduler scheduler(workers);
+  const std::shared_ptr<void> end(nullptr, [&](void* /*nothing*/) { over = true; });
+  for (Work& job : jobs) {
+    job.turn = [&] {
+      for (const Nanos until = read_clock(CLOCK_MONOTONIC) + 20'000; read_clock(CLOCK_MONOTONIC) < until;) relax_cpu();
+      const std::lock_guard guard(mutex);
+      used.insert(Scheduler::this_worker());
+      return !over;
+    };
+  }
+  source.turn = [&] {
+    for (Work& job : jobs) scheduler.ready(job);
+    return false;
+  };
+  scheduler.ready(source);
+  eventually([&] {
+    const std::lock_guard guard(mutex);
+    return used.size() == workers;
+  });
+}
+
+BOOST_AUTO_TEST_CASE(stealing_that_only_loses_time_is_tried_for_a_small_part_of_it) {
+  constexpr Nanos loss = nanos(50us);
+  StealLimit limit(2);
+  Nanos lost = 0;
+  Nanos now = nanos(1h);
+  for (const Nanos end = now + nanos(10s); now < end; now += loss) {
+    limit.refresh(now);
+    if (limit.is_paused()) continue;
+    limit.charge(loss, now);
+    lost += loss;
+  }
+  BOOST_TEST((lost > nanos(40ms) && lost < nanos(60ms)));
+
+  limit.charge(-nanos(1h), now);
+  BOOST_TEST(!limit.is_paused());
+  limit.charge(nanos(1ms), now);
+  BOOST_TEST(limit.is_paused(), "an old gain does not pay for much");
+  limit.charge(nanos(1h), now);
+  limit.refresh(now + nanos(40ms));
+  BOOST_TEST(!limit.is_paused(), "nor is a loss remembered for long");
 }
 
 BOOST_AUTO_TEST_CASE(substitutes_run_what_blocked_turns_wait_for_and_lose_no_work_when_they_leave) {
@@ -129,7 +245,7 @@ BOOST_AUTO_TEST_CASE(neither_an_endless_runnable_nor_an_endless_exchange_starves
   BOOST_TEST(served);
 }
 
-BOOST_AUTO_TEST_CASE(a_worker_does_not_back_off_for_one_that_is_blocked) {
+BOOST_AUTO_TEST_CASE(a_worker_does_not_sleep_for_one_that_is_blocked) {
   constexpr int turns = 100'000;
   Parker blocking;
   Parker done;

@@ -60,8 +60,13 @@ class Mailbox {
     const std::lock_guard guard(lock_);
     if (needs_check(to, payload.size())) [[unlikely]]
       return Tried::declined;
-    destination().push(message, payload);
-    return count_pushed(payload.size()) ? Tried::must_schedule : Tried::queued;
+    // Counted first, while the counts are still in registers.
+    if (count_pushed(payload.size())) {
+      batch_.push_first(message, payload);
+      return Tried::must_schedule;
+    }
+    incoming_.push(message, payload);
+    return Tried::queued;
   }
 
   /// What push() would say to a request of this size, had `ahead` been pushed first. A refusal is counted.
@@ -109,11 +114,13 @@ class Mailbox {
 
   /// The batch's next message, or null at its end.
   [[nodiscard]] const Envelope* front() const noexcept { return batch_.peek(); }
-  [[gnu::always_inline]] void pop() noexcept {
-    if (!batch_.skip()) [[likely]]
-      return;
+  /// Takes what front() has given. Returns what that would give now.
+  [[gnu::always_inline]] const Envelope* pop(const Envelope& handled) noexcept {
+    if (const Envelope* next = batch_.skip(handled); next != nullptr || !batch_.has_more_chunks()) [[likely]]
+      return next;
     const std::lock_guard guard(batch_lock_);
     batch_.drop_chunk();
+    return front();
   }
 
   /// At the end of a batch. False means that the turn is over: the service may be running elsewhere already.
@@ -123,7 +130,7 @@ class Mailbox {
     used.append(batch_);
     if (incoming_.empty() && !has_jobs()) return scheduled_ = false;
     batch_.append(incoming_);
-    update_peak();
+    update_peak(pushed_count_.get());
     return true;
   }
 
@@ -149,15 +156,16 @@ class Mailbox {
 
   /// Returns whether the service was idle, and must be scheduled.
   bool count_pushed(std::size_t size) noexcept {
-    pushed_count_.add(1);
+    const std::uint64_t count = pushed_count_.get() + 1;
+    pushed_count_.set(count);
     pushed_bytes_.add(size);
     if (scheduled_) return false;
-    update_peak();
+    update_peak(count);
     return scheduled_ = true;
   }
 
-  void update_peak() noexcept {
-    const std::uint64_t now = pushed_count_.get() - handled_count_.get();
+  void update_peak(std::uint64_t pushed) noexcept {
+    const std::uint64_t now = pushed - handled_count_.get();
     if (now > peak_.get()) peak_.set(static_cast<std::uint32_t>(now));
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <new>
@@ -31,12 +32,14 @@ class MessageQueue {
   [[gnu::always_inline]] void push(const Envelope& message, std::string_view payload) {
     const std::uint32_t size = footprint(payload.size());
     const bool fits = tail_ != nullptr && tail_->capacity - tail_->end >= size;
-    Envelope* place = fits ? tail_->at(std::exchange(tail_->end, tail_->end + size)) : add_chunk(size);
-    new (place) Envelope{message.type, {message.from.node, message.from.id},
-                         message.id,   static_cast<std::uint32_t>(payload.size()),
-                         message.kind, message.extension,
-                         message.trace};
-    copy(payload, reinterpret_cast<char*>(place + 1));
+    fill(fits ? tail_->at(std::exchange(tail_->end, tail_->end + size)) : add_chunk(size), message, payload);
+  }
+
+  /// The same, for a queue that is known to be empty.
+  [[gnu::always_inline]] void push_first(const Envelope& message, std::string_view payload) {
+    Chunk* chunk = make_chunk(footprint(payload.size()), first_chunk);
+    head_ = tail_ = chunk;
+    fill(chunk->at(sizeof(Chunk)), message, payload);
   }
 
   void pop() noexcept {
@@ -51,16 +54,19 @@ class MessageQueue {
   [[nodiscard]] const Envelope* peek() const noexcept {
     return head_ != nullptr && head_->begin != head_->end ? &front() : nullptr;
   }
-  /// True if the front chunk must be dropped to reach the next message.
-  bool skip() noexcept {
+  /// Passes the front message. Returns the next in its chunk, or null.
+  const Envelope* skip(const Envelope& front) noexcept {
     Chunk& chunk = *head_;
-    const std::uint32_t next = chunk.begin + footprint(front().size);
+    const std::uint32_t next = chunk.begin + footprint(front.size);
     std::atomic_ref(chunk.begin).store(next, std::memory_order_release);
-    return next == chunk.end && chunk.next != nullptr;
+    return next != chunk.end ? chunk.at(next) : nullptr;
   }
+  [[nodiscard]] bool has_more_chunks() const noexcept { return head_->next != nullptr; }
   void drop_chunk() noexcept {
     Chunk* chunk = std::exchange(head_, head_->next);
     if (head_ == nullptr) tail_ = nullptr;
+    if (chunk->capacity == first_chunk) [[likely]]
+      return Pool::deallocate(chunk, first_chunk);  // a constant size finds its bin at compile time
     Pool::deallocate(chunk, chunk->capacity);
   }
 
@@ -109,6 +115,18 @@ class MessageQueue {
     }
   };
 
+  /// It is small, since most mailboxes hold one message at a time, and there may be a million.
+  static constexpr std::uint32_t first_chunk = 192;
+  static constexpr std::uint32_t later_chunk = 4096;
+
+  [[gnu::always_inline]] static void fill(Envelope* place, const Envelope& message, std::string_view payload) noexcept {
+    new (place) Envelope{message.type, {message.from.node, message.from.id},
+                         message.id,   static_cast<std::uint32_t>(payload.size()),
+                         message.kind, message.extension,
+                         message.trace};
+    copy(payload, reinterpret_cast<char*>(place + 1));
+  }
+
   static std::uint32_t footprint(std::size_t payload) noexcept {
     return static_cast<std::uint32_t>((sizeof(Envelope) + payload + 7) & ~std::size_t{7});
   }
@@ -124,18 +142,21 @@ class MessageQueue {
     }
   }
 
-  /// Returns the place for its first message, which it counts as filled. The first chunk is small, since most mailboxes
-  /// hold one message at a time, and there may be a million.
-  [[gnu::always_inline]] Envelope* add_chunk(std::uint32_t needed) {
+  /// Its first message, which takes `needed`, counts as filled.
+  [[gnu::always_inline]] static Chunk* make_chunk(std::uint32_t needed, std::uint32_t usual) {
     constexpr std::uint32_t header = sizeof(Chunk);
-    const std::uint32_t usual = tail_ == nullptr ? 192 : 4096;
-    const std::uint32_t capacity = header + needed > usual ? header + needed : usual;
-    void* block = Pool::allocate(capacity);
+    const std::uint32_t end = header + needed;
+    void* block = end <= usual ? Pool::allocate(usual) : Pool::allocate(end);
     if (block == nullptr) throw std::bad_alloc();
-    auto* chunk = new (block) Chunk{nullptr, header, header + needed, capacity};
+    return new (block) Chunk{nullptr, header, end, std::max(end, usual)};
+  }
+
+  /// Returns the place for its first message.
+  [[gnu::always_inline]] Envelope* add_chunk(std::uint32_t needed) {
+    Chunk* chunk = make_chunk(needed, tail_ == nullptr ? first_chunk : later_chunk);
     (tail_ != nullptr ? tail_->next : head_) = chunk;
     tail_ = chunk;
-    return chunk->at(header);
+    return chunk->at(sizeof(Chunk));
   }
 
   Chunk* head_ = nullptr;

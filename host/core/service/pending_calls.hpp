@@ -9,6 +9,7 @@ namespace molt::host {
 
 /// What one service waits for: answers, sleeps and its own deadlines. Only its turn touches them, so a call that is
 /// answered in time takes no lock and never reaches the timer wheel. One alarm there stands for the earliest deadline.
+/// The newest wait enters the heap only when another begins or that alarm fires, so one call at a time never does.
 class PendingCalls {
  public:
   /// The first two are the module's, and the rest the host's own.
@@ -43,6 +44,7 @@ class PendingCalls {
 
   /// Null at the limit.
   [[gnu::always_inline]] Wait* add(const Wait& entry) {
+    enter_newest();
     Wait* wait = slots_.add();
     if (wait == nullptr) return nullptr;
     // Field by field: a copy of the whole would stall on the narrow stores that have just made it.
@@ -52,8 +54,7 @@ class PendingCalls {
     wait->purpose = entry.purpose;
     wait->trace = entry.trace;
     if (entry.purpose == Purpose::answer) answers_.add(1);
-    heap_.push_back(wait);
-    sift_up(heap_.size() - 1, wait);
+    newest_ = wait;
     if (entry.deadline < alarm_due_) [[unlikely]]
       arm(entry.deadline);
     return wait;
@@ -62,9 +63,13 @@ class PendingCalls {
   [[nodiscard]] Wait* find(std::uint64_t id) const noexcept { return slots_.find(id); }
 
   [[gnu::always_inline]] void remove(Wait& wait) noexcept {
-    Wait* last = heap_.back();
-    heap_.pop_back();
-    if (last != &wait) sift_up(sift_down(wait.heap_index, last), last);
+    if (&wait == newest_) {
+      newest_ = nullptr;
+    } else {
+      Wait* last = heap_.back();
+      heap_.pop_back();
+      if (last != &wait) sift_up(sift_down(wait.heap_index, last), last);
+    }
     if (wait.purpose == Purpose::answer) answers_.set(answers_.get() - 1);
     slots_.remove(wait);
   }
@@ -77,18 +82,20 @@ class PendingCalls {
 
   void clear_deadline(Wait& wait) noexcept {
     wait.deadline = never;
-    place(sift_down(wait.heap_index, &wait), &wait);
+    if (&wait != newest_) place(sift_down(wait.heap_index, &wait), &wait);
   }
 
   /// For when the alarm has fired: removes each wait that was due by `now`, earliest first, and passes it to `expired`.
   template <class Expired>
   void expire(Nanos now, Expired expired) {
+    enter_newest();
     // A wait that `expired` begins is left for the next time, so that sleeping for no time in a loop still yields.
     for (std::size_t most = heap_.size(); most > 0 && !heap_.empty() && heap_.front()->deadline <= now; --most) {
       const Wait wait = *heap_.front();
       remove(*heap_.front());
       expired(wait);
     }
+    enter_newest();
     alarm_due_ = never;
     if (!heap_.empty() && heap_.front()->deadline != never) arm(heap_.front()->deadline);
   }
@@ -101,6 +108,7 @@ class PendingCalls {
     for (const Wait* wait : heap_) {
       if (wait->callee != 0) found.push_back(wait->callee);
     }
+    if (newest_ != nullptr && newest_->callee != 0) found.push_back(newest_->callee);
     return found;
   }
 
@@ -108,6 +116,12 @@ class PendingCalls {
   /// Ids rise, so of two that are due together the older goes first.
   static bool before(const Wait* a, const Wait* b) noexcept {
     return a->deadline != b->deadline ? a->deadline < b->deadline : a->id < b->id;
+  }
+
+  [[gnu::always_inline]] void enter_newest() {
+    if (newest_ == nullptr) return;
+    heap_.push_back(newest_);
+    sift_up(heap_.size() - 1, std::exchange(newest_, nullptr));
   }
 
   void place(std::size_t index, Wait* wait) noexcept {
@@ -133,10 +147,11 @@ class PendingCalls {
   void arm(Nanos due) { alarms_.arm(alarm_, alarm_due_ = due); }
 
   Slots<Wait> slots_;
-  std::vector<Wait*> heap_;
+  Wait* newest_ = nullptr;
   RelaxedAtomic<std::uint32_t> answers_;
   /// It may be earlier than any wait needs, since removing a wait does not move the alarm.
   Nanos alarm_due_ = never;
+  std::vector<Wait*> heap_;
   Alarms& alarms_;
   Alarm alarm_;
 };

@@ -24,7 +24,7 @@ struct CallState final : HostWait, Pooled {
       error.emplace(view(outcome.code), view(outcome.payload));
     } else if constexpr (!std::is_void_v<T>) {
       try {
-        decode_into(Reader(view(outcome.payload)), value);
+        decode_into(view(outcome.payload), value);
       } catch (const Error& misfit) {
         error.emplace(misfit.code(), fmt::format("the reply to {}: {}", what, misfit.text()));
       }
@@ -96,8 +96,7 @@ class Reply {
 
   void send(const detail::Storable<T>& value) {
     if (id_ == 0) return;
-    detail::Writer out;
-    detail::write(out, value);
+    const detail::Encoded<detail::Storable<T>> out(value);
     detail::host().reply(runtime_->context(), std::exchange(id_, 0), out.abi());
   }
   void send()

@@ -66,9 +66,8 @@ class Service {
 
   /// Queues a message. The result says why not, if it was refused.
   template <class M>
-  Result<> send(Target to, const M& message) {
-    detail::Writer out;
-    detail::write(out, message);
+  [[gnu::always_inline]] Result<> send(Target to, const M& message) {
+    const detail::Encoded<M> out(message);
     const molt_status status = detail::host().send(context(), to.raw(), detail::type_to_send<M, false>(), out.abi());
     if (status == MOLT_OK) [[likely]]
       return {};
@@ -101,8 +100,7 @@ class Service {
   void forward(Reply<T> reply, Target to, const M& message) {
     static_assert(std::same_as<T, ReplyOf<M>>, "molt: a forwarded message needs the same Reply type");
     if (!reply) return static_cast<void>(send(to, message));
-    detail::Writer out;
-    detail::write(out, message);
+    const detail::Encoded<M> out(message);
     detail::host().forward(context(), std::exchange(reply.id_, 0), to.raw(), detail::type_to_send<M, true>(),
                            out.abi());
   }
@@ -257,7 +255,7 @@ class Service {
     detail::Reader in(detail::view(encoded));
     in.reads_spelled = true;
     T value{};
-    detail::decode_into(in, value);
+    detail::decode_into(detail::Reader(in), value);
     return value;
   }
 
@@ -294,8 +292,7 @@ class Service {
   template <class T, class M>
   Pending<T> begin(decltype(molt_host::call) function, Target to, const M& message, Duration timeout, Here where) {
     const std::uint64_t type = detail::type_to_send<M, !std::is_void_v<T>>();
-    detail::Writer out;
-    detail::write(out, message);
+    const detail::Encoded<M> out(message);
     return {runtime_, detail::Codec<M>::name.data(), where, [&](molt_context* own, std::uint64_t tag) {
               return function(own, to.raw(), type, out.abi(), timeout.raw(), tag);
             }};
@@ -338,8 +335,7 @@ class Service {
 
   template <class M>
   TimerId set_timer(std::uint32_t clock, std::int64_t when, std::int64_t period, const M& message) {
-    detail::Writer out;
-    detail::write(out, message);
+    const detail::Encoded<M> out(message);
     const std::uint64_t id = detail::host().set_timer(context(), clock, when, period, detail::type_of<M>(), out.abi());
     if (id == 0)
       throw detail::make_error(MOLT_TOO_LARGE, "the timer's message is too large, or there are too many timers");

@@ -38,14 +38,32 @@ struct Codec {
   static void describe(Schema& schema);
 };
 
+/// As flat.hpp has it. Its codec has put() and scan() in place of write(), and `longest` and `levels` of nesting.
+template <class T>
+concept Flat = Codec<T>::longest > 0;
+
 template <class T>
 [[gnu::always_inline]] inline void write(Writer& out, const T& value) {
-  Codec<T>::write(out, value);
+  if constexpr (Flat<T>) {
+    out.advance(Codec<T>::put(out.reserve(Codec<T>::longest, Codec<T>::levels), value));
+  } else {
+    Codec<T>::write(out, value);
+  }
+}
+
+template <class T>
+[[gnu::noinline]] void read_slowly(Reader& in, T& value) {
+  Codec<T>::read(in, value);
 }
 
 template <class T>
 [[gnu::always_inline]] inline void read(Reader& in, T& value) {
-  Codec<T>::read(in, value);
+  if constexpr (Flat<T>) {
+    if (!in.scan<Codec<T>>(value)) [[unlikely]]
+      read_slowly(in, value);
+  } else {
+    Codec<T>::read(in, value);
+  }
 }
 
 /// The base of a codec whose schema is one word: its `name`.
@@ -62,33 +80,34 @@ struct Codec<std::monostate> : Scalar<Codec<std::monostate>> {
   static void read(Reader& in, std::monostate& /*value*/) { in.skip(); }
 };
 
+template <Number T>
+struct NumberCodec : Scalar<Codec<T>> {
+  static constexpr std::size_t longest = longest_number;
+  static constexpr int levels = 0;
+  [[gnu::always_inline]] static char* put(char* at, T value) noexcept { return put_number(at, value); }
+  [[gnu::always_inline]] static const char* scan(const char* at, auto end, T& value) noexcept {
+    return scan_number(at, end, value);
+  }
+};
+
 template <>
-struct Codec<bool> : Scalar<Codec<bool>> {
+struct Codec<bool> : NumberCodec<bool> {
   static constexpr std::string_view name = "bool";
-  static void write(Writer& out, bool value) { out.boolean(value); }
   static void read(Reader& in, bool& value) { value = in.boolean(); }
 };
 
 template <std::integral T>
-struct Codec<T> : Scalar<Codec<T>> {
+struct Codec<T> : NumberCodec<T> {
   static constexpr std::string_view name =
       std::array{"u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64"}[(std::is_signed_v<T> ? 4 : 0) +
                                                                        std::countr_zero(sizeof(T))];
-  [[gnu::always_inline]] static void write(Writer& out, T value) {
-    if constexpr (std::is_signed_v<T>) {
-      out.integer(value);
-    } else {
-      out.natural(value);
-    }
-  }
-  [[gnu::always_inline]] static void read(Reader& in, T& value) { value = in.integer<T>(); }
+  static void read(Reader& in, T& value) { value = in.integer<T>(); }
 };
 
 template <class T>
   requires std::same_as<T, float> || std::same_as<T, double>
-struct Codec<T> : Scalar<Codec<T>> {
+struct Codec<T> : NumberCodec<T> {
   static constexpr std::string_view name = sizeof(T) == 4 ? "f32" : "f64";
-  static void write(Writer& out, T value) { out.real(value); }
   static void read(Reader& in, T& value) {
     const double wide = in.real();
     value = static_cast<T>(wide);
@@ -100,7 +119,7 @@ template <>
 struct Codec<std::string> : Scalar<Codec<std::string>> {
   static constexpr std::string_view name = "string";
   static void write(Writer& out, const std::string& value) { out.string(value); }
-  static void read(Reader& in, std::string& value) { value = in.string(); }
+  static void read(Reader& in, std::string& value) { value = std::string(in.string()); }
 };
 
 /// Nanoseconds, or the nearest that 64 bits hold.
@@ -216,13 +235,34 @@ template <class Field>
 struct Key {
   static constexpr std::string_view name = Field::name;
   static constexpr std::size_t header = name.size() < 32 ? 1 : 2;
+  /// In whole words.
   static constexpr auto storage = [] {
-    std::array<char, header + name.size()> bytes{'\xd9'};
+    std::array<char, (header + name.size() + 7) / 8 * 8> bytes{'\xd9'};
     bytes[header - 1] = static_cast<char>(header == 1 ? 0xa0 | name.size() : name.size());
     std::copy(name.begin(), name.end(), bytes.begin() + header);
     return bytes;
   }();
-  static constexpr std::string_view bytes{storage.data(), storage.size()};
+  static constexpr std::string_view bytes{storage.data(), header + name.size()};
+
+  /// It needs room for all of `storage`.
+  [[gnu::always_inline]] static char* put(char* at) noexcept {
+    std::memcpy(at, storage.data(), storage.size());
+    return at + bytes.size();
+  }
+  /// Whether it is at `at`, with something after it.
+  [[gnu::always_inline]] static bool is_at(const char* at, const char* end) noexcept {
+    return has_bytes(at, end, bytes.size() + 1) && std::memcmp(at, bytes.data(), bytes.size()) == 0;
+  }
+  /// With bytes to spare, the last word can be read whole.
+  [[gnu::always_inline]] static bool is_at(const char* at, FarEnd /*end*/) noexcept {
+    constexpr std::size_t last = storage.size() - 8;
+    std::uint64_t word = 0;
+    std::uint64_t wanted = 0;
+    std::memcpy(&word, at + last, 8);
+    std::memcpy(&wanted, storage.data() + last, 8);
+    const std::uint64_t mask = big_endian(UINT64_MAX << (8 * (storage.size() - bytes.size())));
+    return std::memcmp(at, storage.data(), last) == 0 && (word & mask) == wanted;
+  }
 };
 
 template <class T, class Field>
@@ -233,6 +273,17 @@ struct IsUnknownOf {
   template <class Field>
   using fn = std::is_same<FieldType<T, Field>, Unknown>;
 };
+
+template <class Field, class T>
+[[gnu::always_inline]] inline void write_field(Writer& out, const T& field) {
+  constexpr std::size_t key = Key<Field>::storage.size();
+  if constexpr (Flat<T>) {
+    out.advance(Codec<T>::put(Key<Field>::put(out.reserve(key + Codec<T>::longest, Codec<T>::levels)), field));
+  } else {
+    out.advance(Key<Field>::put(out.reserve(key)));
+    write(out, field);
+  }
+}
 
 template <class Field, class T>
 [[gnu::always_inline]] inline bool read_field(Reader& in, T& value) {
@@ -251,16 +302,59 @@ template <class Field, class T>
   return true;
 }
 
+/// What a struct's codec gains if its fields are flat.
+template <bool IsFlat, class T, class... F>
+struct FlatStruct {};
+
+template <class T, class... F>
+struct FlatStruct<true, T, F...> {
+  static constexpr std::size_t longest = (3 + ... + (Key<F>::storage.size() + Codec<FieldType<T, F>>::longest));
+  static constexpr int levels = 1 + std::max({0, Codec<FieldType<T, F>>::levels...});
+
+  static inline char* put(char* at, [[maybe_unused]] const T& value) noexcept {
+    std::memcpy(at, header.data(), header.size());
+    at += header.size();
+    ((at = Codec<FieldType<T, F>>::put(Key<F>::put(at), value.*F::pointer)), ...);
+    return at;
+  }
+
+  [[gnu::always_inline]] static const char* scan(const char* at, auto end, [[maybe_unused]] T& value) noexcept {
+    if (!has_bytes(at, end, header.size()) || std::memcmp(at, header.data(), header.size()) != 0) return nullptr;
+    at += header.size();
+    return (scan_field<F>(at, end, value) && ...) ? at : nullptr;
+  }
+
+ private:
+  /// That of a map with this many entries.
+  static constexpr auto header = [] {
+    constexpr std::size_t count = sizeof...(F);
+    if constexpr (count < 16) {
+      return std::array{static_cast<char>(0x80 | count)};
+    } else {
+      return std::array{'\xde', static_cast<char>(count >> 8U), static_cast<char>(count)};
+    }
+  }();
+
+  template <class Field>
+  [[gnu::always_inline]] static bool scan_field(const char*& at, auto end, T& value) noexcept {
+    if (!Key<Field>::is_at(at, end)) [[unlikely]]
+      return false;
+    at = Codec<FieldType<T, Field>>::scan(at + Key<Field>::bytes.size(), end, value.*Field::pointer);
+    return at != nullptr;
+  }
+};
+
 /// `F` are its fields, and `U` is its Unknown, if it has one.
 template <class T, template <class...> class List, class... F, class... U>
-struct StructCodec<T, List<F...>, List<U...>> {
+struct StructCodec<T, List<F...>, List<U...>>
+    : FlatStruct<(sizeof...(U) == 0) && (Flat<FieldType<T, F>> && ...), T, F...> {
   static_assert(sizeof...(U) <= 1, "molt: a struct can have only one molt::Unknown");
   static constexpr std::string_view name = name_of<T>();
 
   static void write(Writer& out, [[maybe_unused]] const T& value) {
     const Writer::Nested nested(out);
     out.map((sizeof...(F) + ... + (value.*U::pointer).count_));
-    ((out.raw(Key<F>::bytes), detail::write(out, value.*F::pointer)), ...);
+    (write_field<F>(out, value.*F::pointer), ...);
     ((out.has_value = true, out.raw((value.*U::pointer).encoded_)), ...);
   }
 
@@ -268,8 +362,9 @@ struct StructCodec<T, List<F...>, List<U...>> {
     const Reader::Nested nested(in);
     std::size_t left = in.map();
     ((value.*U::pointer = Unknown()), ...);
-    // A writer built from the same declaration sends the keys in this order.
-    static_cast<void>(((left > 0 && in.accept(Key<F>::bytes) && (--left, read_field<F>(in, value))) && ...));
+    // A writer built from the same declaration sends the keys in this order, which scan() has tried for a flat one.
+    if constexpr (!Flat<T>)
+      static_cast<void>(((left > 0 && in.accept(Key<F>::bytes) && (--left, read_field<F>(in, value))) && ...));
     if (left > 0) read_in_any_order(in, value, left);
   }
 
@@ -308,16 +403,38 @@ template <Named T>
 struct Codec<T> : StructCodec<T, boost::mp11::mp_remove_if_q<Fields<T>, IsUnknownOf<T>>,
                               boost::mp11::mp_copy_if_q<Fields<T>, IsUnknownOf<T>>> {};
 
+/// A value's encoding, on the stack if it is short.
+template <class T>
+class Encoded {
+ public:
+  [[gnu::always_inline]] explicit Encoded(const T& value) { write(out_, value); }
+  [[nodiscard]] molt_bytes abi() const noexcept { return out_.abi(); }
+
+ private:
+  Writer out_;
+};
+
+template <Flat T>
+class Encoded<T> {
+ public:
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only what is written is read
+  [[gnu::always_inline]] explicit Encoded(const T& value) noexcept
+      : size_(static_cast<std::size_t>(Codec<T>::put(bytes_.data(), value) - bytes_.data())) {}
+  [[nodiscard]] molt_bytes abi() const noexcept { return {bytes_.data(), size_}; }
+
+ private:
+  std::array<char, Codec<T>::longest> bytes_;
+  std::size_t size_;
+};
+
 template <class T>
 std::string encode(const T& value) {
-  Writer out;
-  write(out, value);
-  return std::string(out.bytes());
+  return std::string(view(Encoded<T>(value).abi()));
 }
 
 /// Reads all that `in` holds into `value`, or throws bad_message.
 template <class T>
-[[gnu::always_inline]] inline void decode_into(Reader in, T& value) {
+void decode_into(Reader&& in, T& value) {
   try {
     read(in, value);
     in.finish();
@@ -327,9 +444,19 @@ template <class T>
 }
 
 template <class T>
+[[gnu::always_inline]] inline void decode_into(std::string_view bytes, T& value) {
+  if constexpr (Flat<T>) {
+    if (!bytes.empty() &&
+        Codec<T>::scan(bytes.data(), bytes.data() + bytes.size(), value) == bytes.data() + bytes.size()) [[likely]]
+      return;
+  }
+  decode_into(Reader(bytes), value);
+}
+
+template <class T>
 T decode(std::string_view bytes) {
   T value{};
-  decode_into(Reader(bytes), value);
+  decode_into(bytes, value);
   return value;
 }
 

@@ -17,7 +17,7 @@ void describe_wrapper(Schema& schema, std::string_view kind, std::string_view mo
 }
 
 template <class T>
-void read_item(Reader& in, T& item, std::size_t index) {
+[[gnu::always_inline]] inline void read_item(Reader& in, T& item, std::size_t index) {
   try {
     read(in, item);
   } catch (Misfit& misfit) {
@@ -38,9 +38,20 @@ void read_member(Reader& in, T& member, std::string_view key) {
 
 template <class C>
 void write_items(Writer& out, const C& items) {
+  using Item = typename C::value_type;
   const Writer::Nested nested(out);
   out.array(items.size());
-  for (const auto& item : items) write<typename C::value_type>(out, item);
+  if constexpr (Flat<Item>) {
+    // Room for a few at a time, since most take far less than the longest.
+    constexpr std::size_t run = 1 + (512 / Codec<Item>::longest);
+    for (auto item = items.begin(), end = items.end(); item != end;) {
+      char* at = out.reserve(run * Codec<Item>::longest, Codec<Item>::levels);
+      for (std::size_t i = 0; i < run && item != end; ++i, ++item) at = Codec<Item>::put(at, *item);
+      out.advance(at);
+    }
+  } else {
+    for (const auto& item : items) write<Item>(out, item);
+  }
 }
 
 template <class T>
@@ -116,11 +127,30 @@ struct Codec<C> {
     const std::size_t count = in.array();
     items.clear();
     // The count is only a claim until the items have been read.
-    if constexpr (requires { items.reserve(count); }) items.reserve(std::min(count, 65536 / sizeof(Item)));
-    for (std::size_t i = 0; i < count; ++i) {
-      Item item{};
-      read_item(in, item, i);
-      items.push_back(std::move(item));
+    [[maybe_unused]] const std::size_t trusted = std::min(count, 65536 / sizeof(Item));
+    if constexpr (Flat<Item> && requires {
+                    items.data();
+                    items.resize(count);
+                  }) {
+      for (std::size_t i = 0; i < count;) {
+        items.resize(std::min(count, (2 * i) + trusted + 1));
+        i += in.scan_run<Codec<Item>>(items.data() + i, items.size() - i);
+        for (; i < items.size(); ++i) read_item(in, items[i], i);
+      }
+    } else {
+      if constexpr (requires { items.reserve(count); }) items.reserve(trusted);
+      for (std::size_t i = 0; i < count; ++i) {
+        // In its place: a copy would stall on the narrow stores that have just filled it.
+        if constexpr (requires {
+                        { items.emplace_back() } -> std::same_as<Item&>;
+                      }) {
+          read_item(in, items.emplace_back(), i);
+        } else {
+          Item item{};
+          read_item(in, item, i);
+          items.push_back(std::move(item));
+        }
+      }
     }
   }
   static void describe(Schema& schema) { describe_wrapper<Item>(schema, name); }

@@ -43,8 +43,7 @@ template <class S, class M, class... Rest>
 template <class R>
 [[gnu::always_inline]] inline void answer(Runtime& runtime, Debt debt, const Storable<R>& value) {
   if (!debt.owed) return;
-  Writer out;
-  write(out, value);
+  const Encoded<Storable<R>> out(value);
   host().reply(runtime.context(), debt.kept, out.abi());
 }
 
@@ -96,7 +95,7 @@ void handle(S& service, const molt_message& raw) {
   runtime.origin.handler = Codec<M>::name.data();
   M message{};
   try {
-    decode_into(Reader(view(raw.payload)), message);
+    decode_into(view(raw.payload), message);
   } catch (const Error& misfit) {
     return refuse(runtime, MOLT_BAD_MESSAGE, misfit.text());
   }

@@ -85,6 +85,29 @@ class Reader {
     at_ += bytes.size();
     return true;
   }
+  /// Takes a flat value through its codec's scan(). False, with nothing taken, if that does not know it.
+  template <class FlatCodec, class T>
+  [[gnu::always_inline]] bool scan(T& value) noexcept {
+    const char* end =
+        at_ != end_ && depth_ + FlatCodec::levels <= max_depth ? FlatCodec::scan(at_, end_, value) : nullptr;
+    if (end != nullptr) at_ = end;
+    return end != nullptr;
+  }
+  /// The same for a run of them, until the end is near. Returns how many it took.
+  template <class FlatCodec, class T>
+  std::size_t scan_run(T* values, std::size_t count) noexcept {
+    if (depth_ + FlatCodec::levels > max_depth || left() < FlatCodec::longest) return 0;
+    const char* const last = end_ - FlatCodec::longest;
+    const char* at = at_;
+    std::size_t taken = 0;
+    for (; taken < count && at <= last; ++taken) {
+      const char* next = FlatCodec::scan(at, FarEnd(), values[taken]);
+      if (next == nullptr) break;
+      at = next;
+    }
+    at_ = at;
+    return taken;
+  }
   bool nil() noexcept { return accept("\xc0"); }
 
   bool boolean() {

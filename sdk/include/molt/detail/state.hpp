@@ -106,9 +106,9 @@ struct StateOf<S, Versions<Old...>> {
     std::vector<const char*> unknown_entries;
     Reader in = reader_of(service, bytes);
     in.unknown_entries = &unknown_entries;
-    decode_into(in, *from);
+    decode_into(Reader(in), *from);
     in.skips_misfits = true;
-    decode_into(in, to);
+    decode_into(Reader(in), to);
     S::migrate(*from, to);
   }
 

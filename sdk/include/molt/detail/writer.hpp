@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <bit>
-#include <cstdint>
-#include <cstring>
+#include <array>
+#include <memory>
+#include <molt/detail/flat.hpp>
 #include <molt/error.hpp>
 
 namespace molt::detail {
@@ -16,19 +16,6 @@ inline constexpr int max_depth = 128;
 inline constexpr int max_payload_depth = 2 * max_depth;
 /// The MessagePack extension type of an address.
 inline constexpr std::uint8_t address_extension = 1;
-
-template <class T>
-constexpr T big_endian(T value) noexcept {
-  if constexpr (std::endian::native == std::endian::big || sizeof(T) == 1) {
-    return value;
-  } else if constexpr (sizeof(T) == 2) {
-    return __builtin_bswap16(value);
-  } else if constexpr (sizeof(T) == 4) {
-    return __builtin_bswap32(value);
-  } else {
-    return __builtin_bswap64(value);
-  }
-}
 
 /// Appends MessagePack to a buffer that starts on the stack.
 class Writer {
@@ -53,29 +40,36 @@ class Writer {
   /// A Value has been written, whose own levels are not counted.
   bool has_value = false;
 
-  [[nodiscard]] std::string_view bytes() const noexcept { return {buffer_.data(), buffer_.size()}; }
-  [[nodiscard]] molt_bytes abi() const noexcept { return {buffer_.data(), buffer_.size()}; }
+  Writer() noexcept {
+  }  // NOLINT(modernize-use-equals-default, cppcoreguidelines-pro-type-member-init): zeroes no buffer
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+  ~Writer() = default;
+
+  [[nodiscard]] std::string_view bytes() const noexcept { return {begin_, static_cast<std::size_t>(at_ - begin_)}; }
+  [[nodiscard]] molt_bytes abi() const noexcept { return to_abi(bytes()); }
+
+  /// Where to write up to `count` bytes that nest `levels` deep. Their end then goes to advance().
+  [[gnu::always_inline]] char* reserve(std::size_t count, int levels = 0) {
+    if (levels > 0 && depth_ + levels > max_depth) too_deep();
+    if (static_cast<std::size_t>(end_ - at_) < count) [[unlikely]]
+      grow(count);
+    return at_;
+  }
+  void advance(char* end) noexcept { at_ = end; }
 
   [[gnu::always_inline]] void raw(std::string_view bytes) {
-    if (!bytes.empty()) std::memcpy(extend(bytes.size()), bytes.data(), bytes.size());
+    if (bytes.empty()) return;
+    char* at = reserve(bytes.size());
+    std::memcpy(at, bytes.data(), bytes.size());
+    advance(at + bytes.size());
   }
   void nil() { tag(0xc0); }
-  void boolean(bool value) { tag(value ? 0xc3 : 0xc2); }
-  void real(float value) { tagged(0xca, std::bit_cast<std::uint32_t>(value)); }
-  void real(double value) { tagged(0xcb, std::bit_cast<std::uint64_t>(value)); }
-
-  [[gnu::always_inline]] void natural(std::uint64_t value) {
-    if (value < 0x80) return tag(value);
-    if (value <= 0xffff) return tagged(0xcd, static_cast<std::uint16_t>(value));
-    if (value <= 0xffffffff) return tagged(0xce, static_cast<std::uint32_t>(value));
-    tagged(0xcf, value);
-  }
-  void integer(std::int64_t value) {
-    if (value >= 0) return natural(static_cast<std::uint64_t>(value));
-    if (value >= -32) return tag(static_cast<std::uint8_t>(value));
-    if (value >= INT32_MIN) return tagged(0xd2, static_cast<std::uint32_t>(value));
-    tagged(0xd3, static_cast<std::uint64_t>(value));
-  }
+  void boolean(bool value) { number(value); }
+  void real(float value) { number(value); }
+  void real(double value) { number(value); }
+  void natural(std::uint64_t value) { number(value); }
+  void integer(std::int64_t value) { number(value); }
 
   void string(std::string_view text) {
     text.size() < 32 ? tag(0xa0 | text.size()) : length(0xda, text.size());
@@ -91,7 +85,7 @@ class Writer {
     tag(0xd8);
     tagged(address_extension, address.node);
     const std::uint64_t id = big_endian(address.id);
-    std::memcpy(extend(sizeof id), &id, sizeof id);
+    raw({reinterpret_cast<const char*>(&id), sizeof id});
   }
 
  private:
@@ -99,30 +93,41 @@ class Writer {
     throw make_error(MOLT_TOO_LARGE, fmt::format("a value nests more than {} deep", max_depth));
   }
 
-  [[gnu::always_inline]] char* extend(std::size_t count) {
-    const std::size_t size = buffer_.size();
-    buffer_.resize(size + count);
-    return buffer_.data() + size;
+  [[gnu::noinline]] void grow(std::size_t count) {
+    const std::string_view written = bytes();
+    // A long string is often followed by a few more fields, which should not have it copied again.
+    const std::size_t capacity = (2 * written.size()) + count + small_.size();
+    auto larger = std::make_unique_for_overwrite<char[]>(capacity);
+    std::memcpy(larger.get(), written.data(), written.size());
+    large_ = std::move(larger);
+    begin_ = large_.get();
+    at_ = begin_ + written.size();
+    end_ = begin_ + capacity;
   }
-  [[gnu::always_inline]] void tag(std::size_t byte) { *extend(1) = static_cast<char>(byte); }
 
-  template <class T>
-  [[gnu::always_inline]] void tagged(int byte, T value) {
-    char* at = extend(1 + sizeof value);
-    value = big_endian(value);
-    *at = static_cast<char>(byte);
-    std::memcpy(at + 1, &value, sizeof value);
+  [[gnu::always_inline]] void tag(std::size_t byte) { advance(put_tag(reserve(1), byte)); }
+  template <class Bits>
+  [[gnu::always_inline]] void tagged(unsigned byte, Bits bits) {
+    advance(put_tagged(reserve(longest_number), byte, bits));
+  }
+  template <Number T>
+  [[gnu::always_inline]] void number(T value) {
+    advance(put_number(reserve(longest_number), value));
   }
 
   /// Each 16-bit length tag is followed by its 32-bit one.
-  void length(int tag16, std::size_t count) {
+  void length(unsigned tag16, std::size_t count) {
     if (count <= 0xffff) return tagged(tag16, static_cast<std::uint16_t>(count));
     if (count > 0xffffffff) throw make_error(MOLT_TOO_LARGE, "a value is longer than 4 GiB");
     tagged(tag16 + 1, static_cast<std::uint32_t>(count));
   }
 
-  fmt::basic_memory_buffer<char, 256> buffer_;
   int depth_ = 0;
+  std::unique_ptr<char[]> large_;
+  std::array<char, 1024> small_;
+  char* begin_ = small_.data();
+  char* at_ = begin_;
+  char* end_ = begin_ + small_.size();
 };
 
 }  // namespace molt::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+
+namespace molt::host {
+
+/// Whether stealing is worth trying: a token bucket of time that it may waste. Nobody can tell beforehand whether
+/// runnables that are waiting have work of their own, or will only talk to those that they are taken from. So a steal
+/// is judged afterwards, and one that has lost time pauses stealing for 200 times as long. Not thread-safe.
+class StealLimit {
+ public:
+  /// How much work a runnable must bring to another core, for its cache lines to be worth fetching there.
+  static constexpr Nanos move_cost = nanos(std::chrono::microseconds(3));
+  /// A thief that meets its victim at one mailbox makes few moves, and yet both spend this long waiting for each other.
+  static constexpr Nanos steal_cost = nanos(std::chrono::microseconds(30));
+  /// What a worker spends on unparking another.
+  static constexpr Nanos unpark_cost = nanos(std::chrono::microseconds(5));
+
+  /// Its credit is enough to unpark every worker at once.
+  explicit StealLimit(unsigned workers) noexcept
+      : most_credit_(pause_per_loss * (steal_cost + (workers * unpark_cost))) {}
+
+  /// A gain is a negative loss.
+  void charge(Nanos loss, Nanos now) noexcept {
+    const Nanos until = std::max(paused_until_, now - most_credit_) + (pause_per_loss * loss);
+    paused_until_ = std::min(until, now + longest_pause);
+    is_paused_ = paused_until_ > now;
+  }
+  void pause(Nanos now) noexcept { charge(longest_pause, now); }
+  /// A pause ends only here.
+  void refresh(Nanos now) noexcept { is_paused_ = paused_until_ > now; }
+
+  [[nodiscard]] bool is_paused() const noexcept { return is_paused_; }
+
+ private:
+  static constexpr Nanos pause_per_loss = 200;
+  static constexpr Nanos longest_pause = nanos(std::chrono::milliseconds(40));
+
+  const Nanos most_credit_;
+  Nanos paused_until_ = 0;
+  bool is_paused_ = false;
+};
+
+}  // namespace molt::host
