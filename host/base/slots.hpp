@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/mman.h>
-
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -9,6 +7,8 @@
 #include <memory>
 #include <utility>
 #include <vector>
+
+#include "base/prefault.hpp"
 
 namespace molt::host {
 
@@ -69,28 +69,22 @@ class Slots {
   }
 
  private:
-  /// Each segment holds the indexes from a power of two, so nothing moves and nothing is touched before it is used.
+  /// Each segment holds the indexes from a power of two, so nothing moves and little is touched before it is used.
   [[nodiscard]] T& at(std::uint32_t index) const noexcept {
     if (index == 1) return first_;
     const auto power = static_cast<unsigned>(31 - std::countl_zero(index));
     return segments_[power - 1][index - (1U << power)];
   }
 
-  /// Most of the cost of filling a large segment is page faults, and huge pages have 512 times fewer.
-  static T* allocate(std::size_t count) {
-    constexpr std::size_t huge_page = std::size_t{2} << 20U;
-    const std::size_t size = count * sizeof(T);
-    void* memory = nullptr;
-    if (posix_memalign(&memory, size >= huge_page ? huge_page : alignof(std::max_align_t), size) != 0)
-      throw std::bad_alloc();
-    if (size >= huge_page) madvise(memory, size, MADV_HUGEPAGE);
-    return static_cast<T*>(memory);
-  }
-
   [[gnu::noinline]] bool grow() {
     if (used_ == limit) return false;
-    if (std::has_single_bit(used_ + 1)) segments_.push_back(allocate(used_ + 1));
+    if (std::has_single_bit(used_ + 1)) {
+      void* segment = std::malloc((used_ + 1) * sizeof(T));
+      if (segment == nullptr) throw std::bad_alloc();
+      segments_.push_back(static_cast<T*>(segment));
+    }
     free_ = ++used_;
+    if (constexpr std::uint32_t step = 2048; used_ % step == 0) prefault(&at(used_), step * sizeof(T));
     std::construct_at(&at(free_));
     return true;
   }

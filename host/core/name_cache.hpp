@@ -11,7 +11,7 @@
 
 namespace molt::host {
 
-/// Some of a node's names. It lives as long as the node routes messages.
+/// Some of a node's names. It lives until the cache is cleared, or no longer used.
 class NameScope {
  public:
   /// Any thread. It changes when one of them ceases to lead to its service. While it is 0, nothing may be remembered.
@@ -50,6 +50,9 @@ class NameCache {
     entry.size = static_cast<std::uint8_t>(name.copy(entry.name.data(), longest_name));
   }
 
+  /// Not while another thread uses it.
+  void clear() noexcept { serial_ = ++caches; }
+
  private:
   static constexpr std::size_t longest_name = 95;
 
@@ -72,7 +75,7 @@ class NameCache {
   /// A thread may serve several nodes, as in the test kit, and a later one may have an earlier one's address.
   static inline constinit std::atomic<std::uint64_t> caches{0};
 
-  const std::uint64_t serial_ = ++caches;
+  std::uint64_t serial_ = ++caches;
 };
 
 }  // namespace molt::host

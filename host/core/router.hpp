@@ -30,7 +30,10 @@ class Router {
   [[nodiscard]] Remote* remote() const noexcept { return remote_; }
 
   /// Likewise. The first is asked about names with a '/', and the second about `name@*` in a node without a cluster.
-  void set_keyed_names(NameResolver* resolver) noexcept { keyed_names_ = resolver; }
+  void set_keyed_names(NameResolver* resolver) noexcept {
+    keyed_names_ = resolver;
+    name_cache_.clear();
+  }
   void set_groups(NameResolver* resolver) noexcept { groups_ = resolver; }
   /// Null for a name that a service can register, or that is another node's.
   [[nodiscard]] NameResolver* resolver_of(std::string_view name) const noexcept {
@@ -176,7 +179,7 @@ class Router {
   const std::size_t max_message_;
   const ServiceTable& services_;
   Driver& driver_;
-  const NameCache name_cache_;
+  NameCache name_cache_;
   const CoreOptions& options_;
   const Names& names_;
   Log& log_;

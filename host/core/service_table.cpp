@@ -2,22 +2,32 @@
 
 #include <sys/mman.h>
 
+#include "base/prefault.hpp"
+
 namespace molt::host {
 namespace {
 
 constexpr ServiceId index_of(ServiceId id) { return id % (1U << ServiceTable::index_bits); }
 
-}  // namespace
-
-void* ServiceTable::Block::operator new(std::size_t size, std::align_val_t alignment) {
-  void* memory = ::operator new(size, alignment);
-  madvise(memory, size, MADV_POPULATE_WRITE);
-  return memory;
+/// glibc grows a thread's heap a page at a time, with a system call and a fault for each. This has it take one step.
+void grow_heap(std::size_t size) {
+  const auto room = std::make_unique_for_overwrite<char[]>(size);
+  prefault(room.get(), size);
 }
+
+}  // namespace
 
 ServiceTable::~ServiceTable() {
   for (const auto& block : blocks_) delete block.load();
-  for (const Dormant& dormant : dormant_) Block::operator delete(dormant.block, std::align_val_t{alignof(Block)});
+  for (const Dormant& dormant : dormant_) ::operator delete(dormant.block, std::align_val_t{alignof(Block)});
+}
+
+void ServiceTable::add_block() {
+  void* memory = ::operator new(sizeof(Block), std::align_val_t{alignof(Block)});
+  prefault(memory, sizeof(Block));
+  blocks_[used_ / block_size].store(new (memory) Block, std::memory_order_release);
+  constexpr std::size_t small_instance = 256;
+  if (used_ >= block_size) grow_heap(block_size * small_instance);
 }
 
 void ServiceTable::trim() {
@@ -66,7 +76,7 @@ void ServiceTable::wake_block() {
   const auto* bytes = reinterpret_cast<const char*>(&blank);
   const auto mailbox_begin = static_cast<std::size_t>(reinterpret_cast<const char*>(&blank.mailbox()) - bytes);
   const std::size_t mailbox_end = mailbox_begin + sizeof(Mailbox);
-  madvise(block, sizeof *block, MADV_POPULATE_WRITE);
+  prefault(block, sizeof *block);
   for (std::size_t i = block_size; i-- > 0;) {
     auto* service = reinterpret_cast<char*>(block) + (i * sizeof(Service));
     std::memcpy(service, bytes, mailbox_begin);

@@ -24,7 +24,7 @@ class ServiceTable {
   /// Unless its service is known to be alive, only for Service::mailbox_in.
   [[nodiscard]] Service* slot(ServiceId id) const noexcept {
     const std::size_t index = id % (1U << index_bits);
-    Block* block = blocks_[index / block_size].load(std::memory_order_acquire);  // from reserve()'s release
+    Block* block = blocks_[index / block_size].load(std::memory_order_acquire);  // from add_block()'s release
     return block != nullptr ? &(*block)[index % block_size] : nullptr;
   }
 
@@ -40,7 +40,7 @@ class ServiceTable {
       free_.pop_back();
       return id;
     }
-    if (slot(++used_) == nullptr) blocks_[used_ / block_size].store(new Block, std::memory_order_release);
+    if (slot(++used_) == nullptr) add_block();
     return used_;
   }
 
@@ -107,11 +107,7 @@ class ServiceTable {
  private:
   static constexpr std::size_t block_size = 1024;
 
-  struct alignas(4096) Block : std::array<Service, block_size> {
-    /// The constructors touch every page, and one system call costs less than a fault for each.
-    static void* operator new(std::size_t size, std::align_val_t alignment);
-    static void operator delete(void* memory, std::align_val_t alignment) { ::operator delete(memory, alignment); }
-  };
+  struct alignas(4096) Block : std::array<Service, block_size> {};
   struct Dormant {
     Block* block = nullptr;
     /// Of its first slot, with a count of uses that none of its slots has had.
@@ -119,7 +115,8 @@ class ServiceTable {
   };
 
   [[nodiscard]] bool make_dormant(Block& block, std::size_t number);
-  /// With the lock held.
+  // With the lock held.
+  void add_block();
   void wake_block();
 
   std::array<std::atomic<Block*>, (1U << index_bits) / block_size> blocks_{};

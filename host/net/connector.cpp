@@ -52,14 +52,18 @@ class Connector final : public Socket, public std::enable_shared_from_this<Conne
     ErrorCode not_a_number;
     addresses_ = {asio::ip::make_address(url_.host, not_a_number)};
     if (!not_a_number) return load_tls();
-    const auto found = [weak = weak_from_this()](const auto& addresses, const std::string& failure) {
-      const std::shared_ptr<Connector> self = weak.lock();
-      if (!self || self->over_) return;
-      if (addresses.empty()) return self->fail("unreachable", failure);
-      self->addresses_ = addresses;
-      self->load_tls();
+    const auto found = [&reactor = reactor_, weak = weak_from_this()](const auto& addresses,
+                                                                      const std::string& failure) {
+      reactor.post([weak, addresses, failure] {
+        const std::shared_ptr<Connector> self = weak.lock();
+        if (!self || self->over_) return;
+        if (addresses.empty()) return self->fail("unreachable", failure);
+        self->addresses_ = addresses;
+        self->load_tls();
+      });
     };
-    if (!reactor_.resolver.look_up(url_.host, deadline_, found)) fail("refused", "too many names are being looked up");
+    if (!reactor_.network.resolver.look_up(url_.host, deadline_, found))
+      fail("refused", "too many names are being looked up");
   }
 
   void load_tls() {

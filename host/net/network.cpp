@@ -22,6 +22,7 @@ Network::~Network() {  // NOLINT(bugprone-exception-escape): only running out of
   while (is_sending() && time_now() < deadline) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   wait_for_posts();
   for (const auto& reactor : reactors_) reactor->stop();
+  resolver.stop();
   helpers.stop();
   sockets.clear();
   // The first goes last, since another's clients may hold their listeners.

@@ -9,6 +9,7 @@
 #include "core/log.hpp"
 #include "core/router.hpp"
 #include "net/registry.hpp"
+#include "net/resolver.hpp"
 #include "tls/context.hpp"
 
 namespace molt::host::net {
@@ -44,6 +45,7 @@ class Network {
   Totals totals;
   Registry sockets{router.node_id()};
   ClientTls client_tls;
+  Resolver resolver;
   /// For reading files.
   ThreadPool helpers{"molt-files", 4, 16'384};
   std::atomic<bool> accepting{true};

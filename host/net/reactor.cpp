@@ -10,7 +10,6 @@ Reactor::Reactor(Network& own_network) : network(own_network), thread_([this] { 
 void Reactor::stop() {
   io.stop();
   if (thread_.joinable()) thread_.join();
-  resolver.stop();
 }
 
 void Reactor::post(std::function<void()> work) { asio::post(io, std::move(work)); }

@@ -13,7 +13,6 @@
 
 #include "net/network.hpp"
 #include "net/poller.hpp"
-#include "net/resolver.hpp"
 #include "net/sessions.hpp"
 #include "net/timer.hpp"
 
@@ -47,7 +46,6 @@ class Reactor {
   Sessions sessions;
   asio::io_context io{1};
   Poller poller{io};
-  Resolver resolver{io};
   /// Room for any datagram.
   std::vector<char> scratch = std::vector<char>(65'536);
 

@@ -1,17 +1,14 @@
 #include "net/resolver.hpp"
 
-#include <boost/asio/post.hpp>
-
-#include "net/reactor.hpp"
-
 namespace molt::host::net {
 
 bool Resolver::look_up(const std::string& host, Nanos deadline, Found found) {
+  const std::lock_guard guard(mutex_);
   const auto [entry, added] = lookups_.try_emplace(host);
   Lookup& lookup = entry->second;
   if (lookup.waiting.size() == most_waiting) return false;
-  lookup.deadline = std::max(lookup.deadline.load(), deadline);
-  if (added && !begin(host, lookup)) {
+  lookup.deadline = std::max(lookup.deadline, deadline);
+  if (added && !threads_.submit([this, host] { run(host); })) {
     lookups_.erase(entry);
     return false;
   }
@@ -19,26 +16,20 @@ bool Resolver::look_up(const std::string& host, Nanos deadline, Found found) {
   return true;
 }
 
-bool Resolver::begin(const std::string& host, Lookup& lookup) {
-  return threads_.submit([this, host, &lookup] {
-    std::vector<asio::ip::address> addresses;
-    std::string failure;
-    try {
-      if (!stopping_ && time_now() < lookup.deadline) addresses = resolve(io_, host);
-    } catch (const std::exception& error) {
-      failure = error.what();
-    }
-    asio::post(io_, [this, host, addresses, failure] { finish(host, addresses, failure); });
-  });
-}
-
-void Resolver::finish(const std::string& host, const std::vector<asio::ip::address>& addresses,
-                      const std::string& failure) {
-  const bool was_skipped = addresses.empty() && failure.empty();
-  // Someone may have joined just after its thread found that nobody was waiting.
-  if (Lookup& lookup = lookups_.at(host); was_skipped && time_now() < lookup.deadline && begin(host, lookup)) return;
+void Resolver::run(const std::string& host) {
+  std::unique_lock lock(mutex_);
+  if (stopping_ || time_now() >= lookups_.at(host).deadline) return static_cast<void>(lookups_.erase(host));
+  lock.unlock();
+  std::vector<asio::ip::address> addresses;
+  std::string failure;
+  try {
+    addresses = resolve(io_, host);
+  } catch (const std::exception& error) {
+    failure = error.what();
+  }
+  lock.lock();
   const auto finished = lookups_.extract(host);
-  if (was_skipped) return;
+  lock.unlock();
   for (const Found& found : finished.mapped().waiting) found(addresses, failure);
 }
 
