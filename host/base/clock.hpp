@@ -27,12 +27,20 @@ inline Nanos read_clock(clockid_t clock) noexcept {
 /// The time, as a node's services see it.
 class Clock {
  public:
+  /// What ceiling() keeps from one call to the next.
+  struct Reading {
+    std::uint64_t cycles = 0;
+    Nanos ceiling = 0;
+  };
+
   virtual ~Clock() = default;
 
   [[nodiscard]] virtual Nanos steady() const noexcept = 0;
   [[nodiscard]] virtual Nanos wall() const noexcept = 0;
   /// The steady time, a fifth as costly to read, and up to a kernel tick behind.
   [[nodiscard]] virtual Nanos coarse() const noexcept { return steady(); }
+  /// The steady time, or up to 10 µs after it. Calls in quick succession share one read of the clock.
+  [[nodiscard]] virtual Nanos ceiling(Reading& /*last*/) const noexcept { return steady(); }
   /// A steady time that is at least `timeout` from now.
   [[nodiscard]] virtual Nanos deadline(Nanos timeout) const noexcept { return later(steady(), timeout); }
 };
@@ -42,6 +50,15 @@ class SystemClock final : public Clock {
   [[nodiscard]] Nanos steady() const noexcept override { return read_clock(CLOCK_MONOTONIC); }
   [[nodiscard]] Nanos wall() const noexcept override { return read_clock(CLOCK_REALTIME); }
   [[nodiscard]] Nanos coarse() const noexcept override { return read_clock(CLOCK_MONOTONIC_COARSE); }
+
+#if defined(__x86_64__)
+  /// The cycle counter is a third as costly to read, and runs at well over 0.5 GHz.
+  [[nodiscard]] Nanos ceiling(Reading& last) const noexcept override {
+    const std::uint64_t cycles = __builtin_ia32_rdtsc();
+    if (cycles - last.cycles > 5000) last = {cycles, steady() + nanos(std::chrono::microseconds(10))};
+    return last.ceiling;
+  }
+#endif
 
   /// Nearly every call has a long timeout, for which the coarse clock is exact enough.
   [[nodiscard]] Nanos deadline(Nanos timeout) const noexcept override {

@@ -58,7 +58,7 @@ Id set_timer(molt_context* context, std::uint32_t clock, Nanos when, Nanos perio
   Service& service = service_of(context);
   if (service.inert() || payload.size > service.core().options.max_message) return 0;
   Timers& timers = service.timers();
-  const Id timer = timers.set(clock == MOLT_CLOCK_WALL, when, period, type, view(payload));
+  const Id timer = timers.set(type, view(payload), clock == MOLT_CLOCK_WALL, when, period);
   service.on_rollback([&timers, timer] { timers.cancel(timer); });
   return timer;
 }

@@ -25,15 +25,29 @@ BOOST_FIXTURE_TEST_SUITE(timer_table_test, TimersAlone)
 BOOST_AUTO_TEST_CASE(a_timer_fires_once_with_its_payload_short_or_long) {
   clock.set_steady(100);
   for (const std::string& payload : {std::string("short"), std::string(100, 'x')}) {
-    const std::uint64_t id = timers.set(false, 5, 0, 1, payload);
+    const std::uint64_t id = timers.set(1, payload, false, 5, 0);
     BOOST_TEST(alarms.due.at(id) == 105);
     BOOST_TEST(fire(id) == payload);
     BOOST_TEST((fire(id) == "-" && !timers.cancel(id) && timers.size() == 0));
   }
 }
 
+BOOST_AUTO_TEST_CASE(timers_that_share_a_read_of_the_real_clock_are_neither_early_nor_out_of_order) {
+  using molt::host::Nanos;
+  const molt::host::SystemClock real;
+  molt::host::Timers burst(1, alarms, real);
+  Nanos last = 0;
+  for (Nanos pause = 0; pause < 20'000; pause += 4) {
+    for (const Nanos until = real.steady() + pause; real.steady() < until;) continue;
+    const Nanos before = real.steady();
+    const Nanos due = alarms.due.at(burst.set(1, {}, false, 0, 0));
+    BOOST_REQUIRE(due >= before && due >= last && due <= real.steady() + 10'000);
+    last = due;
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_periodic_one_skips_missed_periods_without_drift_until_it_is_cancelled) {
-  const std::uint64_t id = timers.set(false, 10, 10, 1, "tick");
+  const std::uint64_t id = timers.set(1, "tick", false, 10, 10);
   clock.set_steady(47);
   BOOST_TEST((fire(id) == "tick" && alarms.due.at(id) == 50));
   BOOST_TEST(timers.cancel(id));
@@ -42,7 +56,7 @@ BOOST_AUTO_TEST_CASE(a_periodic_one_skips_missed_periods_without_drift_until_it_
 
 BOOST_AUTO_TEST_CASE(one_on_the_wall_clock_waits_when_that_is_set_back) {
   clock.set_wall(1000);
-  const std::uint64_t id = timers.set(true, 1010, 0, 1, "noon");
+  const std::uint64_t id = timers.set(1, "noon", true, 1010, 0);
   clock.set_steady(10);
   clock.set_wall(990);
   BOOST_TEST((fire(id) == "-" && alarms.due.at(id) == 30));
@@ -51,7 +65,7 @@ BOOST_AUTO_TEST_CASE(one_on_the_wall_clock_waits_when_that_is_set_back) {
 }
 
 BOOST_AUTO_TEST_CASE(one_that_fell_due_while_it_was_paused_fires_when_it_is_resumed) {
-  const std::uint64_t id = timers.set(false, 5, 0, 1, "late");
+  const std::uint64_t id = timers.set(1, "late", false, 5, 0);
   BOOST_TEST((timers.pause(id) && !timers.pause(id)));
   clock.set_steady(8);
   BOOST_TEST(fire(id) == "-");

@@ -4,11 +4,11 @@
 
 namespace molt::host {
 
-std::uint64_t Timers::set(bool on_wall_clock, Nanos when, Nanos period, std::uint64_t type, std::string_view payload) {
+std::uint64_t Timers::set(std::uint64_t type, std::string_view payload, bool on_wall_clock, Nanos when, Nanos period) {
   Timer* timer = slots_.add();
   if (timer == nullptr) return 0;
   when = std::max<Nanos>(when, 0);
-  const Nanos due = on_wall_clock ? when : later(clock_.steady(), when);
+  const Nanos due = on_wall_clock ? when : later(clock_.ceiling(last_reading_), when);
   size_.set(slots_.size());
   timer->owner = owner_;
   timer->type = type;

@@ -21,7 +21,7 @@ class Timers {
   ~Timers() { clear(); }
 
   /// As molt_host::set_timer.
-  std::uint64_t set(bool on_wall_clock, Nanos when, Nanos period, std::uint64_t type, std::string_view payload);
+  std::uint64_t set(std::uint64_t type, std::string_view payload, bool on_wall_clock, Nanos when, Nanos period);
   bool cancel(std::uint64_t id);
   void clear();
 
@@ -79,6 +79,7 @@ class Timers {
   ServiceId owner_;
   Alarms& alarms_;
   const Clock& clock_;
+  Clock::Reading last_reading_;
   Slots<Timer> slots_;
   RelaxedAtomic<std::uint32_t> size_;
 };
