@@ -22,20 +22,21 @@ class Pool {
 
   static void* allocate(std::size_t size) noexcept {
     const std::size_t steps = (size + step - 1) / step;
-    if (own != nullptr && steps < bin_count && own->bins_[steps].first != nullptr) [[likely]]
+    if (own != nullptr && steps < bin_count && own->bins_[steps].first != nullptr) [[likely]] {
+      own->bins_[steps].bytes -= steps * step;
       return pop(own->bins_[steps]);
+    }
     return std::malloc(steps * step);
   }
 
   static void deallocate(void* block, std::size_t size) noexcept {
     const std::size_t steps = (size + step - 1) / step;
-    if (own == nullptr || steps == 0 || steps >= bin_count || own->bins_[steps].count * steps * step >= bin_bytes) {
+    if (own == nullptr || steps == 0 || steps >= bin_count || own->bins_[steps].bytes >= bin_bytes) [[unlikely]]
       return std::free(block);
-    }
     Bin& bin = own->bins_[steps];
     *static_cast<void**>(block) = bin.first;
     bin.first = block;
-    ++bin.count;
+    bin.bytes += steps * step;
   }
 
  private:
@@ -50,13 +51,12 @@ class Pool {
 
   struct Bin {
     void* first = nullptr;
-    std::size_t count = 0;
+    std::size_t bytes = 0;
   };
 
   static void* pop(Bin& bin) noexcept {
     void* block = bin.first;
     bin.first = *static_cast<void**>(block);
-    --bin.count;
     return block;
   }
 

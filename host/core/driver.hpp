@@ -9,6 +9,8 @@
 
 namespace molt::host {
 
+class Scheduler;
+
 /// What makes a core run. A node's driver has threads; the test kit's does everything on the test's own.
 class Driver {
  public:
@@ -16,6 +18,8 @@ class Driver {
 
   /// Any thread: gives a service a turn soon. It must be neither ready nor running.
   virtual void ready(Runnable& service) = 0;
+  /// If ready() only passes services on to a scheduler: that one, so that a message can do without the virtual call.
+  virtual Scheduler* direct() noexcept { return nullptr; }
   /// In a turn: once this message is handled, the services that are ready go first.
   virtual void yield() {}
   /// Runs a module's blocking job away from the turns. False if too many of that module's are queued.

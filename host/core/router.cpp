@@ -10,6 +10,7 @@ Router::Router(const CoreOptions& options, const ServiceTable& services, const N
     : node_id_(options.node_id),
       max_message_(options.max_message),
       services_(services),
+      scheduler_(driver.direct()),
       driver_(driver),
       options_(options),
       names_(names),

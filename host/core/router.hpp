@@ -6,6 +6,7 @@
 #include "core/options.hpp"
 #include "core/remote.hpp"
 #include "core/service_table.hpp"
+#include "sched/scheduler.hpp"
 
 namespace molt::host {
 
@@ -57,7 +58,9 @@ class Router {
   [[nodiscard, gnu::always_inline]] ServiceId recall(const molt_target& target) const noexcept {
     if (target.name.size != 0) [[unlikely]]
       return recall(detail::view(target.name));
-    return target.address.node == node_id_ ? target.address.id : 0;
+    if (target.address.node != node_id_) [[unlikely]]
+      return 0;
+    return target.address.id;
   }
   /// The same, but an entity is started if it is not live.
   NameResolver::Reached wake(const molt_target& target);
@@ -96,7 +99,11 @@ class Router {
                                    std::vector<Service*>& ready) {
     return post_slowly(to, message, payload, Mailbox::Limits::apply, &ready);
   }
-  void schedule(Service& service) { driver_.ready(service); }
+  [[gnu::always_inline]] void schedule(Service& service) {
+    if (scheduler_ != nullptr) [[likely]]
+      return scheduler_->ready(service);
+    driver_.ready(service);
+  }
   /// As Driver::yield.
   void yield() { driver_.yield(); }
 
@@ -178,6 +185,7 @@ class Router {
   const std::uint64_t node_id_;
   const std::size_t max_message_;
   const ServiceTable& services_;
+  Scheduler* const scheduler_;
   Driver& driver_;
   NameCache name_cache_;
   const CoreOptions& options_;

@@ -32,8 +32,21 @@ Timers& Service::timers() {
 // The turn
 
 bool Service::run(Budget& budget) {
+  // Most turns are one message and nothing else, which this does in a straight line.
+  if (const Envelope* message = mailbox_.front(); message != nullptr && !wants_housekeeping()) [[likely]] {
+    if (budget.spent()) [[unlikely]]
+      return true;
+    deliver(*message);
+    budget.spend();
+    if (mailbox_.pop(*message) == nullptr && !wants_housekeeping() && !mailbox_.refill_or_idle()) [[likely]]
+      return false;
+  }
+  return continue_turn(budget);
+}
+
+[[gnu::noinline]] bool Service::continue_turn(Budget& budget) {
   for (const Envelope* message = mailbox_.front();;) {
-    if (needs_housekeeping_ || mailbox_.has_jobs()) [[unlikely]] {
+    if (wants_housekeeping()) [[unlikely]] {
       if (instance_.is_isolated() && !generation()->isolation->admit(*this)) return false;
       const bool worked = do_housekeeping();
       if (lifecycle_.phase() == Phase::ended) {
@@ -191,8 +204,9 @@ bool Service::deliver_held() {
 }
 
 [[gnu::always_inline]] inline void Service::dispatch(const molt_message& message, OwedReply::To owed) {
-  if (commits() && held_effects() == nullptr) [[unlikely]]
-    return recovery()->dispatch(molt_message(message), owed);
+  if (commits()) [[unlikely]] {
+    if (held_effects() == nullptr) return recovery()->dispatch(molt_message(message), owed);
+  }
   dispatch_to_instance(message, owed);
 }
 
@@ -206,8 +220,10 @@ void Service::dispatch_uncommitted(const molt_message& message, OwedReply::To ow
   mailbox_.count_handled(message);
   current_ = &message;
   trace_ = message.trace;
-  if ((needs_housekeeping_ || message.trace != 0) && core_->tracer.active()) [[unlikely]]
-    trace_ = core_->tracer.trace(id_, message, control_.get() != nullptr && control_.get()->traced);
+  if (needs_housekeeping_ || message.trace != 0) [[unlikely]] {
+    if (core_->tracer.active())
+      trace_ = core_->tracer.trace(id_, message, control_.get() != nullptr && control_.get()->traced);
+  }
   if (is_request(message.kind)) [[likely]] {
     stats_.handling.set(message.type);
     dispatch(

@@ -267,6 +267,9 @@ class alignas(64) Service final : public Runnable, public molt_context {
   /// It stands between the service and an instance that commits, and so does in its place what the turn would.
   friend class Recovery;
 
+  /// The rest of any turn.
+  bool continue_turn(Budget& budget);
+  [[nodiscard]] bool wants_housekeeping() const noexcept { return needs_housekeeping_ || mailbox_.has_jobs(); }
   /// Does what a turn has to do besides taking the next message. True if that was a message's worth of work.
   bool do_housekeeping();
   void serve_control(Control& control);

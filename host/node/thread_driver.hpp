@@ -17,6 +17,7 @@ class ThreadDriver final : public Driver {
       : scheduler_(workers, prepare_thread_for_crash), offload_threads_(offload_threads) {}
 
   void ready(Runnable& service) override { scheduler_.ready(service); }
+  Scheduler* direct() noexcept override { return &scheduler_; }
   void yield() override {
     if (Scheduler::Worker* worker = Scheduler::this_worker()) worker->budget.end_slice();
   }

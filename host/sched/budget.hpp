@@ -24,7 +24,11 @@ class Budget {
 
   void spend() noexcept { ++used_; }
   [[nodiscard]] std::uint32_t used() const noexcept { return used_; }
-  [[nodiscard]] bool spent() noexcept { return used_ >= next_check_.get() && check(); }
+  [[nodiscard]] bool spent() noexcept {
+    if (used_ < next_check_.get()) [[likely]]
+      return false;
+    return check();
+  }
 
   /// The slice is over once the running handler has returned.
   void end_slice() noexcept { begin_slice(0); }

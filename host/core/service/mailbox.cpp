@@ -54,11 +54,12 @@ Mailbox::Pushed Mailbox::push(ServiceId to, const Envelope& message, std::string
   MessageQueue large;  // copied outside the lock
   if (payload.size() > MessageQueue::large_payload) large.push(message, payload);
   const std::lock_guard guard(lock_);
-  Pushed pushed = needs_check(to, payload.size()) ? check(to, message.kind, payload.size(), limits) : Pushed();
+  const Backlog totals = pushed_with(payload.size());
+  Pushed pushed = needs_check(to, totals) ? check(to, message.kind, payload.size(), limits) : Pushed();
   if (pushed.status != MOLT_OK) return pushed;
   if (large.empty()) destination().push(message, payload);
   destination().append(large);
-  pushed.schedule = count_pushed(payload.size());
+  pushed.schedule = count_pushed(totals);
   return pushed;
 }
 

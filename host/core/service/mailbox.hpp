@@ -58,10 +58,11 @@ class Mailbox {
     if (payload.size() > MessageQueue::large_payload) [[unlikely]]
       return Tried::declined;
     const std::lock_guard guard(lock_);
-    if (needs_check(to, payload.size())) [[unlikely]]
+    const Backlog pushed = pushed_with(payload.size());
+    if (needs_check(to, pushed)) [[unlikely]]
       return Tried::declined;
     // Counted first, while the counts are still in registers.
-    if (count_pushed(payload.size())) {
+    if (count_pushed(pushed)) {
       batch_.push_first(message, payload);
       return Tried::must_schedule;
     }
@@ -128,7 +129,8 @@ class Mailbox {
     MessageQueue used;  // freed after unlocking
     const std::lock_guard guard(lock_);
     used.append(batch_);
-    if (incoming_.empty() && !has_jobs()) return scheduled_ = false;
+    if (incoming_.empty() && !has_jobs()) [[likely]]
+      return scheduled_ = false;
     batch_.append(incoming_);
     update_peak(pushed_count_.get());
     return true;
@@ -146,21 +148,25 @@ class Mailbox {
  private:
   enum class Accepts : std::uint8_t { all, no_requests, nothing };
 
-  [[nodiscard]] bool needs_check(ServiceId to, std::size_t size) const noexcept {
-    return owner_.get() != to || accepts_ != Accepts::all || pushed_count_.get() >= check_count_at_ ||
-           pushed_bytes_.get() + size > check_bytes_at_;
+  /// All that has ever been pushed, and one more message of this size.
+  [[nodiscard]] Backlog pushed_with(std::size_t size) const noexcept {
+    return {pushed_count_.get() + 1, pushed_bytes_.get() + size};
+  }
+
+  [[nodiscard]] bool needs_check(ServiceId to, Backlog pushed) const noexcept {
+    return owner_.get() != to || accepts_ != Accepts::all || pushed.messages > check_count_at_ ||
+           pushed.bytes > check_bytes_at_;
   }
 
   /// An idle service has nothing queued, so its message can go straight into the batch.
   MessageQueue& destination() noexcept { return scheduled_ ? incoming_ : batch_; }
 
   /// Returns whether the service was idle, and must be scheduled.
-  bool count_pushed(std::size_t size) noexcept {
-    const std::uint64_t count = pushed_count_.get() + 1;
-    pushed_count_.set(count);
-    pushed_bytes_.add(size);
+  bool count_pushed(Backlog pushed) noexcept {
+    pushed_count_.set(pushed.messages);
+    pushed_bytes_.set(pushed.bytes);
     if (scheduled_) return false;
-    update_peak(count);
+    update_peak(pushed.messages);
     return scheduled_ = true;
   }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <new>
@@ -67,7 +66,7 @@ class MessageQueue {
     if (head_ == nullptr) tail_ = nullptr;
     if (chunk->capacity == first_chunk) [[likely]]
       return Pool::deallocate(chunk, first_chunk);  // a constant size finds its bin at compile time
-    Pool::deallocate(chunk, chunk->capacity);
+    free_large(chunk);
   }
 
   /// Lists whoever waits for an answer to one of these messages.
@@ -134,7 +133,7 @@ class MessageQueue {
   /// A message with one or two small fields is copied by two moves, which may overlap, and without a call.
   [[gnu::always_inline]] static void copy(std::string_view from, char* to) noexcept {
     constexpr std::size_t word = 8;
-    if (from.size() >= word && from.size() <= 2 * word) {
+    if (from.size() >= word && from.size() <= 2 * word) [[likely]] {
       std::memcpy(to, from.data(), word);
       std::memcpy(to + from.size() - word, from.data() + from.size() - word, word);
     } else if (!from.empty()) {
@@ -146,10 +145,18 @@ class MessageQueue {
   [[gnu::always_inline]] static Chunk* make_chunk(std::uint32_t needed, std::uint32_t usual) {
     constexpr std::uint32_t header = sizeof(Chunk);
     const std::uint32_t end = header + needed;
-    void* block = end <= usual ? Pool::allocate(usual) : Pool::allocate(end);
-    if (block == nullptr) throw std::bad_alloc();
-    return new (block) Chunk{nullptr, header, end, std::max(end, usual)};
+    if (end <= usual) [[likely]]
+      return new (allocate(usual)) Chunk{nullptr, header, end, usual};
+    return new (allocate(end)) Chunk{nullptr, header, end, end};
   }
+  [[gnu::always_inline]] static void* allocate(std::uint32_t size) {
+    void* block = Pool::allocate(size);
+    if (block == nullptr) [[unlikely]]
+      throw std::bad_alloc();
+    return block;
+  }
+
+  [[gnu::noinline]] static void free_large(Chunk* chunk) noexcept { Pool::deallocate(chunk, chunk->capacity); }
 
   /// Returns the place for its first message.
   [[gnu::always_inline]] Envelope* add_chunk(std::uint32_t needed) {
