@@ -168,7 +168,7 @@ BOOST_AUTO_TEST_CASE(stealing_that_only_loses_time_is_tried_for_a_small_part_of_
     limit.charge(loss, now);
     lost += loss;
   }
-  BOOST_TEST((lost > nanos(40ms) && lost < nanos(60ms)));
+  BOOST_TEST((lost >= 20 * loss && lost <= 30 * loss), "about twice a second");
 
   limit.charge(-nanos(1h), now);
   BOOST_TEST(!limit.is_paused());
@@ -176,7 +176,7 @@ BOOST_AUTO_TEST_CASE(stealing_that_only_loses_time_is_tried_for_a_small_part_of_
   BOOST_TEST(limit.is_paused(), "an old gain does not pay for much");
   limit.charge(nanos(1h), now);
   limit.refresh(now + nanos(40ms));
-  BOOST_TEST(!limit.is_paused(), "nor is a loss remembered for long");
+  BOOST_TEST(!limit.is_paused(), "nor is one loss remembered for long");
 }
 
 BOOST_AUTO_TEST_CASE(substitutes_run_what_blocked_turns_wait_for_and_lose_no_work_when_they_leave) {
