@@ -44,6 +44,11 @@ bool Service::run(Budget& budget) {
   return continue_turn(budget);
 }
 
+void Service::prefetch() const noexcept {
+  instance_.prefetch();
+  prefetch_lines(pending_calls(), 2);
+}
+
 [[gnu::noinline]] bool Service::continue_turn(Budget& budget) {
   for (const Envelope* message = mailbox_.front();;) {
     if (wants_housekeeping()) [[unlikely]] {

@@ -102,6 +102,7 @@ class alignas(64) Service final : public Runnable, public molt_context {
   static inline constinit thread_local Service* offloading = nullptr;
 
   bool run(Budget& budget) override;
+  void prefetch() const noexcept override;
 
   // What it is
 

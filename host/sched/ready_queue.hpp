@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "base/prefetch.hpp"
 #include "base/relaxed_atomic.hpp"
 #include "sched/runnable.hpp"
 
@@ -26,6 +27,13 @@ class ReadyQueue {
     runnables_.pop_front();
     size_.set(size() - 1);
     return first;
+  }
+
+  /// Those in a long queue have waited too long to be in the cache. For before each pop().
+  void prefetch() const noexcept {
+    if (size() < 16) return;
+    prefetch_lines(runnables_[4], 4);
+    runnables_[2]->prefetch();
   }
 
   /// The oldest ones, to the back of `other`.

@@ -10,6 +10,8 @@ class Runnable {
   /// Takes one turn: works until there is nothing to do, or the budget is spent. Returns true to be run again. After
   /// false, whoever next gives it work must pass it to Scheduler::ready().
   virtual bool run(Budget& budget) = 0;
+  /// Its turn is a few ahead: begins to fetch what it points to.
+  virtual void prefetch() const noexcept {}
 
  protected:
   Runnable() = default;

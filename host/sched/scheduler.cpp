@@ -136,6 +136,7 @@ Runnable* Scheduler::take(Worker& self, Runnable* first, Runnable* second) {
     const std::lock_guard guard(self.queue_lock);
     if (first != nullptr) self.queue.push(*first);
     if (second != nullptr) self.queue.push(*second);
+    self.queue.prefetch();
     if (!needs_lock) runnable = self.queue.pop();
   }
   if (runnable == nullptr) runnable = take_with_lock(self);

@@ -87,7 +87,7 @@ void time_mixed(Node& node, const std::string& workload, double port) {
       check(false, "echo_load");
     });
   } else {
-    std::this_thread::sleep_for(500ms);
+    std::this_thread::sleep_for(2s);
   }
   for (const Line& line : call(node, "driver", Run{"end"}))
     report("molt", line.name.c_str(), line.value, line.unit.c_str());

@@ -2,6 +2,7 @@
 
 #include <molt/messages.hpp>
 
+#include "base/prefetch.hpp"
 #include "core/service/generation.hpp"
 #include "core/service/image.hpp"
 
@@ -52,6 +53,7 @@ class Instance {
   std::optional<Loss> release() noexcept;
 
   void dispatch(const molt_message& message) noexcept { load_ = dispatch_(object_, &message); }
+  void prefetch() const noexcept { prefetch_lines(object_, 2); }
   [[nodiscard]] Result<Image> save(std::uint32_t version) const;
   [[nodiscard]] std::vector<detail::TaskReport> tasks() const;
 
