@@ -31,7 +31,7 @@ class ReadyQueue {
 
   /// Those in a long queue have waited too long to be in the cache. For before each pop().
   void prefetch() const noexcept {
-    if (size() < 16) return;
+    if (size() < 64) return;
     prefetch_lines(runnables_[4], 4);
     runnables_[2]->prefetch();
   }

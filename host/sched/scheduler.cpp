@@ -23,6 +23,16 @@ bool has_moves_to_judge(const Scheduler::Worker& worker) {
   return worker.moves.get() - worker.moves_judged.get() >= moves_per_judgement;
 }
 
+/// After a slice that has left it unfinished. One slice of few messages proves nothing: the thread may have been away.
+bool has_long_handlers(Scheduler::Worker& worker, const Runnable& runnable) {
+  if (worker.budget.used() > Budget::slice_time / StealLimit::move_cost) {
+    if (worker.suspect == &runnable) worker.suspect = nullptr;
+    return false;
+  }
+  worker.suspect = worker.suspect == nullptr ? &runnable : nullptr;
+  return worker.suspect == nullptr;
+}
+
 void unpark(Scheduler::Worker* worker) {
   if (worker != nullptr) worker->parker.unpark();
 }
@@ -121,8 +131,7 @@ void Scheduler::work(Worker& self) {
     } while (next != nullptr && unfinished == nullptr && !self.budget.spent());
     self.running.store(nullptr, std::memory_order_relaxed);
     self.messages.add(self.budget.used());
-    const bool has_long_handlers = self.budget.used() <= Budget::slice_time / StealLimit::move_cost;
-    if (unfinished != nullptr && has_long_handlers && !self.queue.empty() && hand_off(*unfinished))
+    if (unfinished != nullptr && has_long_handlers(self, *unfinished) && !self.queue.empty() && hand_off(*unfinished))
       unfinished = nullptr;
   }
   own_worker = nullptr;

@@ -14,7 +14,7 @@
 // Stealing. A searcher takes half of another worker's queue, and a push to a worker's queue unparks one, unless the
 // StealLimit has paused both. What a steal has cost is counted in moves: turns of a runnable that last ran elsewhere.
 // Two workers that both make little else are trading the same runnables, so one hands the other its queue. A runnable
-// that has filled a slice with long handlers is worth its move in any case, and goes straight to an idle worker.
+// that fills its slices with long handlers is worth its move in any case, and goes straight to an idle worker.
 //
 // Passes. A turn may block with work in its worker's slot or queue. So one parked worker is the stealer: it wakes twice
 // a millisecond, and moves all the work of a worker that has not begun a turn since its last pass to the global queue,
@@ -62,6 +62,8 @@ class Scheduler {
     std::uint32_t slices_until_clock = 1;
     Nanos clock_read_at = 0;
     bool took_global = false;
+    /// Its last slice was one of few messages. It may have ended since.
+    const Runnable* suspect = nullptr;
     std::thread thread;
 
     // Written under the scheduler's lock.
@@ -74,6 +76,7 @@ class Scheduler {
     std::uint64_t turns_at_last_pass = 0;
     std::uint32_t slices_at_last_pass = 0;
     std::uint32_t messages_at_last_pass = 0;
+    bool was_slow_at_last_pass = false;
 
     Parker parker;
   };

@@ -63,10 +63,12 @@ void Scheduler::make_pass(Worker& self, Nanos now) {
     const std::uint64_t turns = growth(worker->turns, worker->turns_at_last_pass);
     const std::uint32_t slices = growth(worker->slices, worker->slices_at_last_pass);
     const std::uint32_t messages = growth(worker->messages, worker->messages_at_last_pass);
+    // Twice in a row, since its thread may only have been off its core.
+    const bool is_slow = messages < pass_interval / StealLimit::move_cost;
+    const bool has_long_handlers = std::exchange(worker->was_slow_at_last_pass, is_slow) && is_slow;
     if (worker == &self) continue;
     if (turns == 0) give_up_work(*worker);
     // Busy workers never search, so this is what evens out their queues. Long handlers pay for their move in any case.
-    const bool has_long_handlers = messages < pass_interval / StealLimit::move_cost;
     const bool lags = slices < worker->queue.size() && !limit_.is_paused();
     if ((has_long_handlers || lags) && worker->queue.size() > 2 * self.queue.size()) steal_from(*worker, self, now);
   }
