@@ -49,7 +49,9 @@ Nanos now(molt_context* context, std::uint32_t clock) {
 Id sleep(molt_context* context, Nanos duration, Id tag) {
   Service& service = service_of(context);
   if (service.inert()) return 0;
-  const Nanos until = later(service.core().clock.steady(), std::max<Nanos>(duration, 0));
+  // So that it does not end before a timer of the same length that was set earlier.
+  const Nanos now = service.has_timers() ? service.timers().now() : service.core().clock.steady();
+  const Nanos until = later(now, std::max<Nanos>(duration, 0));
   const PendingCalls::Wait* wait = service.add_wait(PendingCalls::Purpose::sleep, until, tag);
   return wait != nullptr ? wait->id : 0;
 }

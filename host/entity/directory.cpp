@@ -217,6 +217,7 @@ void Directory::erase(std::string_view name, const Caller& caller) {
   }
   Line& line = enter(std::make_shared<Eraser>(*this, shard, name, caller));
   const ServiceId instance = std::exchange(line.open, nullptr) != nullptr ? line.service : 0;
+  ++shard.departures;
   lock.unlock();
   if (instance != 0) parts.launcher.stop(instance);
 }

@@ -134,7 +134,7 @@ void Stream::close() noexcept {
 
 void Stream::detach() { detached_ = Descriptor(socket_.release()); }
 
-void Stream::attach() noexcept {
+void Stream::attach() {
   if (!detached_) return;
   ErrorCode error;
   socket_.assign(asio::ip::tcp::v4(), detached_.get(), error);  // Asio asks only whether the protocol is a stream

@@ -91,7 +91,7 @@ class Stream {
   /// Takes a plain socket on which nothing is under way out of Asio's epoll. Until attach(), it can only be closed.
   void detach();
   /// If this fails, so does the next operation.
-  void attach() noexcept;
+  void attach();
 
   // Asio's AsyncStream.
 

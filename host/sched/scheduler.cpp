@@ -138,7 +138,7 @@ void Scheduler::work(Worker& self) {
 }
 
 Runnable* Scheduler::take(Worker& self, Runnable* first, Runnable* second) {
-  const bool is_globals_turn = !std::exchange(self.took_global, false) && !global_.empty();
+  const bool is_globals_turn = !self.took_global && !global_.empty();
   const bool needs_lock = is_globals_turn || is_pass_due(self) || has_moves_to_judge(self) || self.dismissed.get();
   Runnable* runnable = nullptr;
   {
@@ -148,7 +148,11 @@ Runnable* Scheduler::take(Worker& self, Runnable* first, Runnable* second) {
     self.queue.prefetch();
     if (!needs_lock) runnable = self.queue.pop();
   }
-  if (runnable == nullptr) runnable = take_with_lock(self);
+  if (runnable != nullptr) {
+    self.took_global = false;
+  } else {
+    runnable = take_with_lock(self);
+  }
   if (runnable != nullptr && !self.queue.empty()) offer_work();
   return runnable;
 }
@@ -192,12 +196,12 @@ Runnable* Scheduler::take_with_lock(Worker& self) {
 }
 
 Runnable* Scheduler::find_work(Worker& self) {
-  if (Runnable* runnable = global_.pop()) {
-    self.took_global = true;
-    // Some of its share too, so that a burst of timers or frames does not take this lock for each.
+  self.took_global = !global_.empty() && (!self.took_global || self.queue.empty());
+  if (self.took_global) {
+    Runnable* runnable = global_.pop();
+    // Some of its share too, or each of a burst of timers or frames would take this lock, and wait for a busy service.
     const std::lock_guard guard(self.queue_lock);
-    if (self.queue.empty())
-      global_.move_to(self.queue, std::min(global_.size() / (2 * all_.size()), largest_global_batch));
+    global_.move_to(self.queue, std::min(global_.size() / (2 * all_.size()), largest_global_batch));
     return runnable;
   }
   if (self.queue.empty()) {

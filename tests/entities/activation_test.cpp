@@ -24,6 +24,15 @@ BOOST_AUTO_TEST_CASE(no_service_can_have_an_entitys_name) {
   BOOST_TEST(contains(thrown_by([&] { node.launch("vault", "vault/c", Config{}); }), "belongs to a kind of entity"));
 }
 
+BOOST_AUTO_TEST_CASE(what_is_sent_after_an_erase_has_begun_goes_to_the_next_instance) {
+  Vaults node;
+  for (int gold = 1; gold <= 3; ++gold) BOOST_TEST(node.ask("a", Add{}) == gold);
+  host::HostCalls::Call erased(node.core.router.host_calls());
+  node.entities.running()->directory().erase("vault/a", erased.caller());
+  BOOST_TEST(node.ask("a", Add{}) == 1);
+  BOOST_TEST(node.stored("a").gold == 1);
+}
+
 BOOST_AUTO_TEST_CASE(an_idle_entity_ends_and_comes_back_with_its_state) {
   Vaults node({.idle = 1min});
   node.ask("a", Add{5});

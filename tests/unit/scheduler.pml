@@ -159,8 +159,8 @@ look:
     if
     :: len(global) > 0 || len(queue[me]) > 0 ->
       if
-      :: global?service; if :: len(global) > 0 && len(queue[me]) == 0 -> move_one(global, queue[me]) :: true fi
-      :: len(global) == 0 -> queue[me]?service
+      :: global?service; if :: len(global) > 0 -> move_one(global, queue[me]) :: true fi
+      :: queue[me]?service
       fi;
       searching[me] = false;
       if

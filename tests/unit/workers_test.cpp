@@ -245,6 +245,43 @@ BOOST_AUTO_TEST_CASE(neither_an_endless_runnable_nor_an_endless_exchange_starves
   BOOST_TEST(served);
 }
 
+BOOST_AUTO_TEST_CASE(long_turns_from_outside_do_not_starve_a_workers_own_queue) {
+  std::atomic<int> turns{0};
+  std::atomic<int> slow_turns{0};
+  std::array<Work, 3> slow;
+  Work endless([&] { return ++turns < 50; });
+  Scheduler scheduler(1);
+  for (std::size_t i = 0; i < slow.size(); ++i) {
+    slow.at(i).turn = [&, &idle = slow.at((i + 2) % slow.size())] {
+      std::this_thread::sleep_for(1ms);
+      if (turns < 50 && ++slow_turns < 1000) std::thread([&] { scheduler.ready(idle); }).join();
+      return false;
+    };
+  }
+  for (Work* first : {&slow.at(0), &slow.at(1), &endless}) scheduler.ready(*first);
+  eventually([&] { return turns == 50; });
+  scheduler.stop();
+  BOOST_TEST(slow_turns < 1000);
+}
+
+BOOST_AUTO_TEST_CASE(a_burst_from_outside_does_not_wait_for_a_busy_runnable_once_each) {
+  std::vector<Work> burst(3000);
+  std::size_t left = burst.size();
+  std::size_t turns = 0;
+  Parker queued;
+  Work busy([&] { return (turns++ > 0 || queued.park()) && left > 0; });
+  {
+    Scheduler scheduler(1);
+    scheduler.ready(busy);
+    for (Work& each : burst) {
+      each.turn = [&] { return --left, false; };
+      scheduler.ready(each);
+    }
+    queued.unpark();
+  }
+  BOOST_TEST((left == 0 && turns < burst.size() / 100));
+}
+
 BOOST_AUTO_TEST_CASE(a_worker_does_not_sleep_for_one_that_is_blocked) {
   constexpr int turns = 100'000;
   Parker blocking;

@@ -59,7 +59,9 @@ Mailbox::Pushed Mailbox::push(ServiceId to, const Envelope& message, std::string
   if (pushed.status != MOLT_OK) return pushed;
   if (large.empty()) destination().push(message, payload);
   destination().append(large);
-  pushed.schedule = count_pushed(totals);
+  count_pushed(totals);
+  pushed.schedule = !scheduled_;
+  if (pushed.schedule) set_scheduled(totals);
   return pushed;
 }
 

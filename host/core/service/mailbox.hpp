@@ -61,13 +61,15 @@ class Mailbox {
     const Backlog pushed = pushed_with(payload.size());
     if (needs_check(to, pushed)) [[unlikely]]
       return Tried::declined;
-    // Counted first, while the counts are still in registers.
-    if (count_pushed(pushed)) {
-      batch_.push_first(message, payload);
-      return Tried::must_schedule;
+    if (scheduled_) {
+      incoming_.push(message, payload);
+      count_pushed(pushed);
+      return Tried::queued;
     }
-    incoming_.push(message, payload);
-    return Tried::queued;
+    batch_.push_first(message, payload);
+    count_pushed(pushed);
+    set_scheduled(pushed);
+    return Tried::must_schedule;
   }
 
   /// What push() would say to a request of this size, had `ahead` been pushed first. A refusal is counted.
@@ -161,13 +163,13 @@ class Mailbox {
   /// An idle service has nothing queued, so its message can go straight into the batch.
   MessageQueue& destination() noexcept { return scheduled_ ? incoming_ : batch_; }
 
-  /// Returns whether the service was idle, and must be scheduled.
-  bool count_pushed(Backlog pushed) noexcept {
+  void count_pushed(Backlog pushed) noexcept {
     pushed_count_.set(pushed.messages);
     pushed_bytes_.set(pushed.bytes);
-    if (scheduled_) return false;
+  }
+  void set_scheduled(Backlog pushed) noexcept {
     update_peak(pushed.messages);
-    return scheduled_ = true;
+    scheduled_ = true;
   }
 
   void update_peak(std::uint64_t pushed) noexcept {

@@ -8,7 +8,7 @@ std::uint64_t Timers::set(std::uint64_t type, std::string_view payload, bool on_
   Timer* timer = slots_.add();
   if (timer == nullptr) return 0;
   when = std::max<Nanos>(when, 0);
-  const Nanos due = on_wall_clock ? when : later(clock_.ceiling(last_reading_), when);
+  const Nanos due = on_wall_clock ? when : later(now(), when);
   size_.set(slots_.size());
   timer->owner = owner_;
   timer->type = type;
@@ -90,8 +90,8 @@ bool Timers::fire(std::uint64_t id, std::uint64_t& type, std::string& payload) {
   }
   payload = details.payload;
   // The next beat of the original rhythm that is still to come.
-  const Nanos now = std::max(details.due, details.on_wall_clock ? clock_.wall() : clock_.steady());
-  details.due = later(now - ((now - details.due) % details.period), details.period);
+  const Nanos time = std::max(details.due, details.on_wall_clock ? clock_.wall() : clock_.steady());
+  details.due = later(time - ((time - details.due) % details.period), details.period);
   arm(*timer, details);
   return true;
 }

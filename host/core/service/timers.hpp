@@ -20,6 +20,8 @@ class Timers {
   Timers& operator=(const Timers&) = delete;
   ~Timers() { clear(); }
 
+  /// The steady time from which a delay counts.
+  Nanos now() noexcept { return clock_.ceiling(last_reading_); }
   /// As molt_host::set_timer.
   std::uint64_t set(std::uint64_t type, std::string_view payload, bool on_wall_clock, Nanos when, Nanos period);
   bool cancel(std::uint64_t id);
