@@ -86,7 +86,7 @@ class Registry {
   Shard& shard_of(SocketId id) noexcept { return shards_[id % shards_.size()]; }
   void disown(SocketId id, ServiceId owner);
 
-  std::array<Shard, 16> shards_;
+  std::array<Shard, 256> shards_;
   std::atomic<SocketId> last_id_;
   std::mutex owners_mutex_;
   std::unordered_map<ServiceId, std::unordered_set<SocketId>> owners_;
