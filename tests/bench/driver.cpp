@@ -1,4 +1,6 @@
 // Sets up each workload, times it, and checks its result.
+#include <functional>
+
 #include "messages.hpp"
 #include "peers/common.h"
 
@@ -31,10 +33,7 @@ struct Driver : molt::Service {
   Task<Lines> on(Run run) {
     const std::string& name = run.workload;
     if (chain shape{}; chain_for(name.c_str(), &shape) != 0) return run_chain(name, shape, Hop{});
-    if (name == "realistic")
-      return run_chain(name, {1, 2, 500'000},
-                       Scene{0, "northern-marshes", 1'700'000'000'000, 12, 90'210, -350, 1024.5, 77.25, 1.5F,
-                             std::vector<Unit>(16, {70'000, 1.5F, 2.5F, 100})});
+    if (name == "realistic") return run_realistic();
     if (name == "large") return run_chain(name, {1, 2, 50'000}, Blob{0, std::string(65'536, 'x')});
     if (name == "fanin")
       return run_hub(name, PRODUCERS, Produce{},
@@ -110,20 +109,36 @@ struct Driver : molt::Service {
     co_return Lines{{name, real(tally.count) / seconds, unit}};
   }
 
-  /// Calls by name and by address take turns, since the machine's speed drifts.
-  Task<Lines> run_by_name() {
-    constexpr std::uint64_t each = CALLS_EACH / 8;
-    const Tally expected{CLIENTS * each, CLIENTS * triangle(each)};
+  /// A workload's rate, and its ratio to another's. They take turns, since the machine's speed drifts.
+  Task<Lines> take_turns(std::string name, auto run, std::string other_name, auto run_other) {
     std::vector<double> rates;
     std::vector<double> ratios;
+    Line line;
     for (int round = 0; round < 9; ++round) {
-      const std::string name = fmt::format("server-{}", round);
-      const Lines by_address = co_await run_hub("other-" + name, CLIENTS, MakeCalls{each, {}}, expected, "");
-      rates.push_back((co_await run_hub(name, CLIENTS, MakeCalls{each, name}, expected, "")).front().value);
-      ratios.push_back(rates.back() / by_address.front().value);
+      const Lines other = co_await run_other(fmt::format("other-{}", round));
+      line = (co_await run(fmt::format("server-{}", round))).front();
+      rates.push_back(line.value);
+      ratios.push_back(line.value / other.front().value);
     }
-    co_return Lines{{"call_by_name", percentile(rates, 50), "calls/s"},
-                    {"call_by_name", percentile(ratios, 50), "of_by_address"}};
+    co_return Lines{{name, percentile(rates, 50), line.unit}, {name, percentile(ratios, 50), "of_" + other_name}};
+  }
+
+  Task<Lines> run_realistic() {
+    const Scene scene{0,      "northern-marshes", 1'700'000'000'000, 12, 90'210, -350, 1024.5, 77.25, 1.5F,
+                      std::vector<Unit>(16, {70'000, 1.5F, 2.5F, 100})};
+    return take_turns(
+        "realistic", [this, scene](const std::string& name) { return run_chain(name, {1, 2, 200'000}, scene); },
+        "pingpong", [this](const std::string& name) { return run_chain(name, {1, 2, 1'500'000}, Hop{}); });
+  }
+
+  Task<Lines> run_by_name() {
+    const auto call_server = [this](bool by_name, const std::string& name) {
+      constexpr std::uint64_t each = CALLS_EACH / 8;
+      return run_hub(name, CLIENTS, MakeCalls{each, by_name ? name : ""}, {CLIENTS * each, CLIENTS * triangle(each)},
+                     "calls/s");
+    };
+    return take_turns("call_by_name", std::bind_front(call_server, true), "by_address",
+                      std::bind_front(call_server, false));
   }
 
   Task<Lines> run_spawn(std::uint64_t count) {
