@@ -20,7 +20,7 @@ class Driver {
   virtual void ready(Runnable& service) = 0;
   /// If ready() only passes services on to a scheduler: that one, so that a message can do without the virtual call.
   virtual Scheduler* direct() noexcept { return nullptr; }
-  /// In a turn: once this message is handled, the services that are ready go first.
+  /// In a turn: once this message is handled, the services that are ready on this worker go first.
   virtual void yield() {}
   /// Runs a module's blocking job away from the turns. False if too many of that module's are queued.
   virtual bool offload(const std::string& module, std::function<void()> job) = 0;

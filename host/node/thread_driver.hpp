@@ -19,7 +19,7 @@ class ThreadDriver final : public Driver {
   void ready(Runnable& service) override { scheduler_.ready(service); }
   Scheduler* direct() noexcept override { return &scheduler_; }
   void yield() override {
-    if (Scheduler::Worker* worker = Scheduler::this_worker()) worker->budget.end_slice();
+    if (Scheduler::Worker* worker = Scheduler::this_worker()) worker->budget.yield();
   }
   bool offload(const std::string& module, std::function<void()> job) override {
     std::unique_lock lock(mutex_);

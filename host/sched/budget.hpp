@@ -31,7 +31,11 @@ class Budget {
   }
 
   /// The slice is over once the running handler has returned.
-  void end_slice() noexcept { begin_slice(0); }
+  void yield() noexcept {
+    limit_ = 0;
+    next_check_.set(1);
+  }
+  [[nodiscard]] bool has_yielded() const noexcept { return limit_ == 0; }
 
   /// After the worker has slept, so that the ticks that it missed do not end its next slice.
   void skip_ticks() noexcept { tick_ = read_clock(CLOCK_MONOTONIC_COARSE); }

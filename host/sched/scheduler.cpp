@@ -24,8 +24,9 @@ bool has_moves_to_judge(const Scheduler::Worker& worker) {
 }
 
 /// After a slice that has left it unfinished. One slice of few messages proves nothing: the thread may have been away.
+/// Nor does a yield, whose purpose is to wait behind this worker's queue.
 bool has_long_handlers(Scheduler::Worker& worker, const Runnable& runnable) {
-  if (worker.budget.used() > Budget::slice_time / StealLimit::move_cost) {
+  if (worker.budget.has_yielded() || worker.budget.used() > Budget::slice_time / StealLimit::move_cost) {
     if (worker.suspect == &runnable) worker.suspect = nullptr;
     return false;
   }

@@ -157,6 +157,31 @@ BOOST_AUTO_TEST_CASE(long_handlers_that_one_turn_has_readied_spread_over_all_wor
   });
 }
 
+BOOST_AUTO_TEST_CASE(a_runnable_that_yields_stays_behind_its_workers_queue) {
+  constexpr int turns = 20'000;
+  std::array<Work, 2> others;
+  std::atomic<int> others_left{0};
+  const void* last_worker = nullptr;
+  int moves = 0;
+  Parker done;
+  Work yielder;
+  Scheduler scheduler(2);
+  for (Work& other : others) other.turn = [&] { return --others_left, false; };
+  yielder.turn = [&, turn = 0]() mutable {
+    Scheduler::Worker* worker = Scheduler::this_worker();
+    worker->budget.yield();
+    if (others_left > 0) return true;
+    moves += std::exchange(last_worker, worker) != worker ? 1 : 0;
+    if (++turn == turns) return done.unpark(), false;
+    others_left = static_cast<int>(others.size());
+    for (Work& other : others) scheduler.ready(other);
+    return true;
+  };
+  scheduler.ready(yielder);
+  BOOST_REQUIRE(in_time(done));
+  BOOST_TEST(moves < turns / 10);
+}
+
 BOOST_AUTO_TEST_CASE(stealing_that_only_loses_time_is_tried_for_a_small_part_of_it) {
   constexpr Nanos loss = nanos(50us);
   StealLimit limit(2);
