@@ -124,7 +124,15 @@ struct Driver : molt::Service {
   }
 
   Task<Lines> run_realistic() {
-    const Scene scene{0,      "northern-marshes", 1'700'000'000'000, 12, 90'210, -350, 1024.5, 77.25, 1.5F,
+    const Scene scene{0,
+                      "northern-marshes",
+                      1'700'000'000'000,
+                      12,
+                      90'210,
+                      -350,
+                      1024.5,
+                      77.25,
+                      1.5F,
                       std::vector<Unit>(16, {70'000, 1.5F, 2.5F, 100})};
     return take_turns(
         "realistic", [this, scene](const std::string& name) { return run_chain(name, {1, 2, 200'000}, scene); },
