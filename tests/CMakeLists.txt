@@ -55,4 +55,12 @@ function(molt_test_isolated name modules)
   endforeach()
 endfunction()
 
+# Writes a copy of one of the examples' files, with one edit, below the current build folder.
+function(molt_edited_copy copy example old new)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/examples/${example}")
+  file(READ "${PROJECT_SOURCE_DIR}/examples/${example}" text)
+  string(REPLACE "${old}" "${new}" text "${text}")
+  file(CONFIGURE OUTPUT "${copy}" CONTENT "${text}" @ONLY)
+endfunction()
+
 molt_add_folders(.)

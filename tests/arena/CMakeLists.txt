@@ -1,20 +1,13 @@
 # The map as the tour edits it.
 set(arena "${PROJECT_SOURCE_DIR}/examples/arena")
-file(READ "${arena}/rules.hpp" rules)
-string(REPLACE "magnet_range = 0" "magnet_range = 220" rules "${rules}")
-file(CONFIGURE OUTPUT edited_rules.hpp CONTENT "${rules}" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${arena}/rules.hpp")
+molt_edited_copy(edited_rules.hpp arena/rules.hpp "magnet_range = 0" "magnet_range = 220")
 molt_own_module(arena_map_edited FOLDER arena AS arena_map
                 SOURCES "${arena}/map.cpp" "${arena}/text_frames.cpp" "${arena}/world.cpp")
 target_compile_options(arena_map_edited PRIVATE -include "${CMAKE_CURRENT_BINARY_DIR}/edited_rules.hpp")
 
-
 # And as it breaks it.
-file(READ "${arena}/world.cpp" world)
 set(dash "void dash(Player& player) {")
-string(REPLACE "${dash}" "${dash} Player* volatile rival = nullptr; rival->stunned = 1;" world "${world}")
-file(CONFIGURE OUTPUT broken/world.cpp CONTENT "${world}" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${arena}/world.cpp")
+molt_edited_copy(broken/world.cpp arena/world.cpp "${dash}" "${dash} Player* volatile rival = nullptr; rival->stunned = 1;")
 molt_own_module(arena_map_broken FOLDER arena_broken AS arena_map
                 SOURCES "${arena}/map.cpp" "${arena}/text_frames.cpp" "${CMAKE_CURRENT_BINARY_DIR}/broken/world.cpp")
 target_include_directories(arena_map_broken PRIVATE "${arena}")

@@ -2,10 +2,7 @@
 // frame or between two. It ends after 1,000 cuts and SIGUSR2, and prints what it has seen.
 import assert from 'node:assert/strict';
 
-import {Client, startProxy, stateOf, WebSocket} from './rig.mjs';
-
-let seed = Number(process.env.SEED ?? 1);
-const below = bound => (seed = seed * 48271 % 0x7fffffff) % bound;
+import {below, Client, startProxy, stateOf, WebSocket} from './rig.mjs';
 
 let cuts = 0;
 let isCutting = false;

@@ -1,4 +1,4 @@
-// The client as the build has packaged it, and a proxy between it and the node on the port in PORT.
+// The client as the build has packaged it, a proxy between it and a node, and numbers drawn from the seed in SEED.
 import {once} from 'node:events';
 import {createRequire} from 'node:module';
 import net from 'node:net';
@@ -7,11 +7,14 @@ export const {Client, MoltError, Session} =
     await import(`${process.env.MOLT_BUILD_DIR}/js/node_modules/molt-client/dist/index.js`);
 export const WebSocket = createRequire(import.meta.url)('ws');
 
+let seed = Number(process.env.SEED ?? 1);
+export const below = bound => (seed = seed * 48271 % 0x7fffffff) % bound;
+
 /** `relay(link, bytes, to)` is to pass on what either end has sent. */
-export async function startProxy(relay = (link, bytes, to) => to.write(bytes)) {
+export async function startProxy(relay = (link, bytes, to) => to.write(bytes), port = process.env.PORT) {
   const links = new Set();
   const server = net.createServer({noDelay: true}, client => {
-    const node = net.connect({host: '127.0.0.1', port: process.env.PORT, noDelay: true});
+    const node = net.connect({host: '127.0.0.1', port, noDelay: true});
     const link = {client, node, isCut: false};
     links.add(link);
     for (const [from, to] of [[client, node], [node, client]]) {

@@ -9,9 +9,7 @@ using namespace molt::test;
 namespace {
 
 Process run_script(const std::string& name, int port) {
-  return Process({"node", source_dir() / "tests/clients" / name},
-                 {.environment = {fmt::format("PORT={}", port), "MOLT_BUILD_DIR=" + build_dir().string(),
-                                  "NODE_PATH=/usr/share/nodejs"}});
+  return run_node_js("tests/clients/" + name, {fmt::format("PORT={}", port)});
 }
 
 }  // namespace

@@ -10,10 +10,6 @@ namespace molt::test {
 /// It returns the promise that was broken, or nothing. The result is the number of seeds. A simulation that
 /// takes `cost` times as long as the others runs that many times fewer.
 inline std::uint64_t try_seeds(const std::function<std::string(std::uint64_t)>& simulate, std::uint64_t cost = 1) {
-  const auto from_environment = [](const char* name, std::uint64_t otherwise) -> std::uint64_t {
-    const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets variables
-    return text != nullptr ? std::stoull(text) : otherwise;
-  };
   const std::uint64_t first = from_environment("MOLT_SIMULATION_FIRST", 1);
   const std::uint64_t seeds = (from_environment("MOLT_SIMULATION_SEEDS", sanitized ? 10 : 50) + cost - 1) / cost;
   for (std::uint64_t seed = first; seed < first + seeds; ++seed) {

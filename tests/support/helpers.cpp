@@ -17,6 +17,11 @@ fs::path fixture(const std::string& folder, const std::string& module) {
   return build_dir() / "fixtures" / folder / (module + ".so");
 }
 
+std::uint64_t from_environment(const char* name, std::uint64_t otherwise) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no test sets a variable
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
+
 Words isolated_modules() {
   const char* listed = std::getenv("MOLT_TEST_ISOLATE");  // NOLINT(concurrency-mt-unsafe): no test sets a variable
   std::istringstream words(listed != nullptr ? listed : "");

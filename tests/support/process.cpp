@@ -95,4 +95,9 @@ Ran run_molt(Words arguments, const Process::Options& options) {
   return run_program(arguments, options);
 }
 
+Process run_node_js(const fs::path& script, Words environment) {
+  environment.insert(environment.end(), {"MOLT_BUILD_DIR=" + build_dir().string(), "NODE_PATH=/usr/share/nodejs"});
+  return {{"node", source_dir() / script}, {.environment = environment}};
+}
+
 }  // namespace molt::test

@@ -35,6 +35,7 @@ fs::path source_dir();
 /// A module that tests built, by its folder below the build's fixtures/ and its name.
 fs::path fixture(const std::string& folder, const std::string& module);
 
+std::uint64_t from_environment(const char* name, std::uint64_t otherwise);
 /// The modules that this run of a suite has isolated.
 Words isolated_modules();
 
@@ -95,6 +96,8 @@ struct Ran {
 Ran run_program(const Words& command, const Process::Options& options = {}, std::chrono::seconds limit = patience);
 /// The same for build/bin/molt.
 Ran run_molt(Words arguments, const Process::Options& options = {});
+/// Starts one of the checkout's scripts that use tests/clients/rig.mjs.
+Process run_node_js(const fs::path& script, Words environment);
 
 /// A node's folder, with its node.toml and a modules/ folder of its own, which is searched before the build's modules/
 /// and fixtures/common/. It logs to a file.

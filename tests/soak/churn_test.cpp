@@ -1,24 +1,12 @@
-// Seeded random launches, kills, floods, upgrades, bad modules and disconnects, under load. MOLT_SOAK_SECONDS says for
-// how long, and MOLT_SOAK_SEED with which seed.
+// Seeded random launches, kills, floods, upgrades, bad modules and disconnects on one node, under load.
+// MOLT_SOAK_SECONDS says for how long, and MOLT_SOAK_SEED with which seed.
 #include <random>
 
-#include "common.hpp"
 #include "net/peers.hpp"
+#include "usage.hpp"
 
-BOOST_AUTO_TEST_SUITE(soak_test)
+BOOST_AUTO_TEST_SUITE(churn_test)
 using namespace molt::test;
-
-unsigned from_environment(const char* name, unsigned otherwise) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets variables
-  return value != nullptr ? std::stoul(value) : otherwise;
-}
-
-struct Usage {
-  std::size_t resident_kib = 0;
-  std::size_t descriptors = 0;
-  std::size_t mappings = 0;
-  std::size_t files = 0;
-};
 
 class Soak {
  public:
@@ -57,11 +45,7 @@ class Soak {
   Usage usage() {
     for (unsigned i = 0; i < slots; ++i) node.respond(fmt::format("kill p{}", i));
     eventually([&] { return connections(node).size() <= load_.size() && mapped_generations("puppet", pid()) <= 1; });
-    const std::string status = read_text("/proc/" + pid() + "/status");
-    return {std::stoul(status.substr(status.find("VmRSS:") + 6)),
-            static_cast<std::size_t>(std::distance(fs::directory_iterator("/proc/" + pid() + "/fd"), {})),
-            occurrences(read_text("/proc/" + pid() + "/maps"), "\n"),
-            static_cast<std::size_t>(files_below(node.dir / "run"))};
+    return usage_of(node);
   }
 
   void check_outcome() {
@@ -159,9 +143,7 @@ BOOST_AUTO_TEST_CASE(calls_end_once_order_holds_and_resources_level_off) {
   for (int quarter = 1; quarter <= 4; ++quarter) {
     const auto end = std::chrono::steady_clock::now() + length / 4;
     for (int steps = 0; steps < 25 || std::chrono::steady_clock::now() < end; ++steps) soak.step();
-    const Usage& usage = quarters.emplace_back(soak.usage());
-    BOOST_TEST_MESSAGE(fmt::format("after quarter {}: {} KiB resident, {} descriptors, {} mappings, {} files", quarter,
-                                   usage.resident_kib, usage.descriptors, usage.mappings, usage.files));
+    BOOST_TEST_MESSAGE("after quarter " << quarter << ": " << quarters.emplace_back(soak.usage()).text());
   }
   soak.check_outcome();
   for (const auto& [what, count] : soak.counts) BOOST_TEST_MESSAGE(what << ": " << count);
