@@ -38,8 +38,7 @@ class Jobs {
   /// What `ask` returns in the turn of each service that has one in time. It is empty for one that has ended.
   template <class Ask, class Answer = std::invoke_result_t<Ask, Service&>>
   std::unordered_map<ServiceId, std::optional<Answer>> ask_all(const std::vector<ServiceId>& ids, Nanos timeout,
-                                                               Ask ask,
-                                                               const std::function<void(std::size_t)>& progress = {}) {
+                                                               Ask ask) {
     struct Answers {
       std::mutex mutex;
       std::unordered_map<ServiceId, std::optional<Answer>> by_service;
@@ -51,10 +50,7 @@ class Jobs {
       const std::lock_guard guard(answers->mutex);
       answers->by_service.emplace(id, std::move(answer));
     });
-    const Nanos deadline = later(now(), timeout);
-    const Nanos interval = progress ? nanos(std::chrono::milliseconds(100)) : never;
-    while (!batch.wait(std::min(deadline, later(now(), interval))) && progress && now() < deadline)
-      progress(batch.finished());
+    batch.wait(later(now(), timeout));
     const std::lock_guard guard(answers->mutex);
     return std::exchange(answers->by_service, {});
   }
