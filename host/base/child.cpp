@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -64,6 +65,22 @@ int Child::end() {
   return status_.emplace(status);
 }
 
+Ends make_pipe() {
+  std::array<int, 2> ends{};
+  checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+Ends make_socket_pair(int type) {
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()), "cannot make a socket");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+Descriptor make_counter() {
+  return Descriptor(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make a counter"));
+}
+
 bool send_with(int socket, const void* packet, std::size_t size, int descriptor) {
   Packet whole(const_cast<void*>(packet), size);
   const cmsghdr rights{CMSG_LEN(sizeof descriptor), SOL_SOCKET, SCM_RIGHTS};
@@ -92,10 +109,10 @@ bool read_more(int descriptor, std::string& text) {
 }
 
 std::string output_of(const char* program, std::vector<std::string> arguments, Nanos timeout) {
-  std::array<int, 2> ends{};
-  checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
-  const Descriptor from(ends[0]);
-  const Child child(program, std::move(arguments), {Descriptor(ends[1]).get(), -1});
+  Ends ends = make_pipe();
+  const Descriptor& from = ends.parent;
+  const Child child(program, std::move(arguments), {ends.child.get(), -1});
+  ends.child = Descriptor();  // or the output would never end
 
   std::string output;
   const Nanos deadline = read_clock(CLOCK_MONOTONIC) + timeout;

@@ -27,6 +27,18 @@ class Child {
   std::optional<int> status_;
 };
 
+/// Of a pipe or a pair of sockets between a process and its child. Both are closed on exec.
+struct Ends {
+  Descriptor parent;
+  Descriptor child;
+};
+
+/// The child writes to it. These three throw if they fail.
+Ends make_pipe();
+Ends make_socket_pair(int type);
+/// An eventfd that does not block.
+Descriptor make_counter();
+
 /// Runs a program for at most this long, and returns its standard output. Throws if it cannot be started.
 std::string output_of(const char* program, std::vector<std::string> arguments, Nanos timeout);
 

@@ -37,16 +37,14 @@ Keeper::Verdict Keeper::run(const std::string& module, int module_file, Nanos ti
                             const std::function<void()>& on_ready) {
   int status = 0;
   try {
-    std::array<int, 2> ends{};
-    checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "cannot make a socket");
-    Descriptor its_socket(ends[1]);
+    Ends sockets = make_socket_pair(SOCK_SEQPACKET);
     std::unique_lock lock(mutex_);
-    socket_ = Descriptor(ends[0]);
-    wake_ = Descriptor(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make a counter"));
+    socket_ = std::move(sockets.parent);
+    wake_ = make_counter();
     lock.unlock();
     Child child("/proc/self/exe", {wire::child_marker, module},
-                {STDOUT_FILENO, STDERR_FILENO, its_socket.get(), module_file});
-    its_socket = Descriptor();
+                {STDOUT_FILENO, STDERR_FILENO, sockets.child.get(), module_file});
+    sockets.child = Descriptor();
     pid_ = child.pid();
     watch(child, time_to_load, on_ready);
     status = child.end();

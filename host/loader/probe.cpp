@@ -10,17 +10,14 @@
 namespace molt::host {
 
 Probe::Probe(const char* marker, const std::vector<int>& files) {
-  std::array<int, 2> ends{};
-  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "cannot make a socket");
-  socket_ = Descriptor(ends[0]);
-  const Descriptor its_socket(ends[1]);
-  checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
-  errors_ = Descriptor(ends[0]);
-  const Descriptor its_errors(ends[1]);
+  Ends sockets = make_socket_pair(SOCK_STREAM);
+  socket_ = std::move(sockets.parent);
+  Ends errors = make_pipe();
+  errors_ = std::move(errors.parent);
   fcntl(errors_.get(), F_SETFL, O_NONBLOCK);
-  step_counter_ = Descriptor(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make a counter"));
+  step_counter_ = make_counter();
 
-  std::vector<int> descriptors{-1, its_errors.get(), its_socket.get(), step_counter_.get()};
+  std::vector<int> descriptors{-1, errors.child.get(), sockets.child.get(), step_counter_.get()};
   descriptors.insert(descriptors.end(), files.begin(), files.end());
   child_ = std::make_unique<Child>("/proc/self/exe", std::vector<std::string>{marker, std::to_string(files.size())},
                                    descriptors);
