@@ -39,6 +39,9 @@ Ends make_socket_pair(int type);
 /// An eventfd that does not block.
 Descriptor make_counter();
 
+/// "SIGSEGV", or "signal 34" for one that has no name.
+std::string signal_name(int number);
+
 /// Runs a program for at most this long, and returns its standard output. Throws if it cannot be started.
 std::string output_of(const char* program, std::vector<std::string> arguments, Nanos timeout);
 

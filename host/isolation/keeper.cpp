@@ -14,11 +14,6 @@ namespace {
 constexpr Nanos time_for_last_words = nanos(std::chrono::milliseconds(250));
 constexpr Nanos time_to_quit = nanos(std::chrono::seconds(2));
 
-std::string signal_name(int number) {
-  const char* name = sigabbrev_np(number);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", number);
-}
-
 std::string text_of(const wire::Note& note) { return {note.text.begin(), std::ranges::find(note.text, '\0')}; }
 
 std::string cause_in(const wire::Note& note) {

@@ -77,7 +77,7 @@ Error Probe::death(std::string_view doing, std::optional<Nanos> waited) {
   const int status = child_->end();
   count_steps();
   std::string text = waited                ? fmt::format("it hangs {} (for over {})", doing, duration_text(*waited))
-                     : WIFSIGNALED(status) ? fmt::format("it crashes {} (SIG{})", doing, sigabbrev_np(WTERMSIG(status)))
+                     : WIFSIGNALED(status) ? fmt::format("it crashes {} ({})", doing, signal_name(WTERMSIG(status)))
                                            : fmt::format("it exits with status {} {}", WEXITSTATUS(status), doing);
   std::ranges::replace(last_words_, '\n', ' ');
   last_words_.erase(last_words_.find_last_not_of(' ') + 1);
