@@ -48,6 +48,11 @@ void refuse_if_world_writable(const fs::path& path) {
       fmt::format("anyone can write to {0}, and so run code in this node; mend it with chmod o-w {0}", path.string()));
 }
 
+void refuse_if_replaceable(const fs::path& file) {
+  refuse_if_world_writable(file.parent_path());
+  refuse_if_world_writable(file);
+}
+
 fs::path locate_module(const Folders& folders, std::string_view name) {
   for (const fs::path& folder : folders) {
     for (const char* extension : module_extensions) {
@@ -67,8 +72,7 @@ fs::path find_module(const Folders& folders, std::string_view name) {
             name));
   }
   if (fs::path file = locate_module(folders, name); !file.empty()) {
-    refuse_if_world_writable(file.parent_path());
-    refuse_if_world_writable(file);
+    refuse_if_replaceable(file);
     return file;
   }
   const std::vector<std::string> searched(folders.begin(), folders.end());

@@ -18,6 +18,8 @@ std::filesystem::path locate_module(const Folders& folders, std::string_view nam
 std::filesystem::path find_module(const Folders& folders, std::string_view name);
 /// Throws if anyone at all could put code there.
 void refuse_if_world_writable(const std::filesystem::path& path);
+/// The same for a file of code, which can also be replaced through its folder.
+void refuse_if_replaceable(const std::filesystem::path& file);
 bool is_module_name(std::string_view name);
 
 }  // namespace molt::host

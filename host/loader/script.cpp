@@ -111,8 +111,7 @@ class SourceFinder {
       }
       if (sources_.files.size() == most_script_files)
         throw std::runtime_error(fmt::format("it requires more than {} files", most_script_files));
-      refuse_if_world_writable(file.parent_path());
-      refuse_if_world_writable(file);
+      refuse_if_replaceable(file);
       // Without the folder, which may differ from node to node.
       const std::size_t root = pattern.rfind('/', pattern.find('?')) + 1;
       sources_.files[name] = read(file, file.string().substr(root));
@@ -133,8 +132,7 @@ fs::path find_runtime(const Folders& folders) {
   for (auto folder = folders.rbegin(); folder != folders.rend(); ++folder) {
     fs::path runtime = *folder / "lua/runtime.so";
     if (std::error_code missing; !fs::exists(runtime, missing)) continue;
-    refuse_if_world_writable(runtime.parent_path());
-    refuse_if_world_writable(runtime);
+    refuse_if_replaceable(runtime);
     return runtime;
   }
   throw std::runtime_error("this molt has no Lua: lua/runtime.so is missing from the folder of its standard modules");
