@@ -62,9 +62,12 @@ std::string explain_link_error(std::string error) {
 }
 
 BuildFile::BuildFile(std::filesystem::path file, std::string_view bytes)
+    : BuildFile(std::move(file), bytes, hash_of_build(bytes)) {}
+
+BuildFile::BuildFile(std::filesystem::path file, std::string_view bytes, std::uint64_t known_hash)
     : path(std::move(file)),
       descriptor(checked(open(path.c_str(), O_RDONLY | O_CLOEXEC), "cannot read " + path.string())),
-      hash(hash_of_build(bytes)),
+      hash(known_hash),
       is_script(detail::find_script(bytes).has_value()) {
   const ElfFacts facts = read_elf(bytes);
   if (!facts.unique_symbols.empty()) {
@@ -107,7 +110,8 @@ BuildFile::BuildFile(std::filesystem::path file, std::string_view bytes)
   }
 }
 
-std::shared_ptr<const BuildFile> BuildFile::copy(const std::filesystem::path& path, std::string_view bytes) {
+std::shared_ptr<const BuildFile> BuildFile::copy(const std::filesystem::path& path, std::string_view bytes,
+                                                 std::uint64_t hash) {
   struct Copy {
     explicit Copy(std::filesystem::path at) : path(std::move(at)) {}
     Copy(const Copy&) = delete;
@@ -119,7 +123,7 @@ std::shared_ptr<const BuildFile> BuildFile::copy(const std::filesystem::path& pa
   };
   const auto made = std::make_shared<Copy>(path);
   write_file(path, bytes);
-  return {made, &made->file.emplace(path, bytes)};
+  return {made, &made->file.emplace(path, bytes, hash)};
 }
 
 void BuildFile::check_name(std::string_view expected) const {

@@ -78,10 +78,11 @@ Candidate Loader::Edit::stage(const fs::path& path, bool is_private) try {
     if (build->file->hash == hash) file = build->file;
   }
   if (!file && module_.previous && module_.previous->hash == hash) file = module_.previous;
-  if (!file && is_private) file = std::make_shared<BuildFile>(path, bytes);
+  if (!file && is_private) file = std::make_shared<BuildFile>(path, bytes, hash);
   if (!file) {
     make_private_folder(loader_.copies_);  // again, if run_dir has been cleaned
-    file = BuildFile::copy(loader_.copies_ / fmt::format("{}.{}.so", module_.name, module_.last_number + 1), bytes);
+    file =
+        BuildFile::copy(loader_.copies_ / fmt::format("{}.{}.so", module_.name, module_.last_number + 1), bytes, hash);
   }
   file->check_name(module_.name);
   if (!is_isolated()) check_libraries(*file);
