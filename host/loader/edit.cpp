@@ -40,7 +40,7 @@ std::vector<std::shared_ptr<Build>> Loader::Edit::live() const {
   return builds;
 }
 
-Candidate Loader::Edit::stage() { return stage(find_module(loader_.folders_, module_.name), false); }
+Candidate Loader::Edit::stage() { return stage(read_from_folder(), false); }
 
 /// Canaries, and the rest of an unfinished rollback. Not a service that has gone back ahead of the others.
 bool Loader::Edit::has_strays() const {
@@ -64,15 +64,21 @@ Candidate Loader::Edit::stage_previous() {
   const fs::path of_earlier_run = module_.current ? history_.last_good(module_.current->file->hash) : fs::path();
   if (of_earlier_run.empty())
     throw detail::make_error(MOLT_REFUSED, fmt::format("{} has no previous build to go back to", module_.name));
-  Candidate candidate = stage(of_earlier_run, true);
+  Candidate candidate = stage(read(of_earlier_run), true);
   module_.previous = candidate.file;
   return candidate;
 }
 
-/// Any other file is copied, so that overwriting or deleting it harms nothing.
-Candidate Loader::Edit::stage(const fs::path& path, bool is_private) try {
-  const std::string bytes = loader_.read(path);
+Loader::Edit::Contents Loader::Edit::read(const fs::path& path) const try {
+  std::string bytes = loader_.read(path);
   const std::uint64_t hash = hash_of_build(bytes);
+  return {path, std::move(bytes), hash};
+} catch (const std::exception& error) {
+  throw cannot_load(path, error);
+}
+
+Candidate Loader::Edit::stage(const Contents& contents, bool is_private) try {
+  const auto& [path, bytes, hash] = contents;
   std::shared_ptr<const BuildFile> file = find_kept(hash);
   for (const std::shared_ptr<Build>& build : live()) {
     if (build->file->hash == hash) file = build->file;
@@ -88,7 +94,7 @@ Candidate Loader::Edit::stage(const fs::path& path, bool is_private) try {
   if (!is_isolated()) check_libraries(*file);
   return candidate_for(std::move(file));
 } catch (const std::exception& error) {
-  throw cannot_load(path, error);
+  throw cannot_load(contents.path, error);
 }
 
 /// Only a build that is newer than the current one may become it, so that numbers tell the order.
@@ -151,26 +157,22 @@ std::shared_ptr<Build> Loader::Edit::add_generation(const Candidate& candidate, 
   return build;
 }
 
-std::optional<History::Fallback> Loader::Edit::fallback_for(const fs::path& file) const {
-  return history_.instead_of(file, [&] { return loader_.read(file); });
-}
-
 void Loader::Edit::start() {
-  const fs::path path = find_module(loader_.folders_, module_.name);
-  std::optional<History::Fallback> fallback = fallback_for(path);
+  const Contents in_folder = read_from_folder();
+  std::optional<History::Fallback> fallback = history_.instead_of(in_folder.path, in_folder.hash);
   Candidate candidate;
   try {
     if (fallback && !fallback->file.empty()) {
-      candidate = stage(fallback->file, true);
+      candidate = stage(read(fallback->file), true);
       load(candidate, is_isolated());
       candidate.build->is_fallback = true;
     }
   } catch (const Error& error) {
     fallback->why = fmt::format("the folder's {} is bad, but runs since the last good build does not: {}",
-                                path.filename().string(), error.text());
+                                in_folder.path.filename().string(), error.text());
   }
   if (!candidate.build) {
-    candidate = stage(path, false);
+    candidate = stage(in_folder, false);
     load(candidate, is_isolated());
   }
   if (fallback) {
@@ -318,9 +320,10 @@ void Loader::Edit::tie(const BuildFile& file, Edit& other, const Build& needed) 
 }
 
 bool Loader::Edit::restart_runs_current() const try {
-  fs::path path = find_module(loader_.folders_, module_.name);
-  if (const auto fallback = fallback_for(path); fallback && !fallback->file.empty()) path = fallback->file;
-  return hash_of_build(loader_.read(path)) == module_.current->file->hash;
+  const Contents in_folder = read_from_folder();
+  const std::optional<History::Fallback> fallback = history_.instead_of(in_folder.path, in_folder.hash);
+  const std::uint64_t after_restart = fallback && !fallback->file.empty() ? read(fallback->file).hash : in_folder.hash;
+  return after_restart == module_.current->file->hash;
 } catch (const std::exception&) {
   return false;
 }

@@ -68,8 +68,18 @@ class Loader::Edit {
   [[nodiscard]] bool restart_runs_current() const;
 
  private:
-  Candidate stage(const std::filesystem::path& path, bool is_private);
-  [[nodiscard]] std::optional<History::Fallback> fallback_for(const std::filesystem::path& file) const;
+  /// A build as it has been read, and not yet probed.
+  struct Contents {
+    std::filesystem::path path;
+    std::string bytes;
+    std::uint64_t hash = 0;
+  };
+
+  [[nodiscard]] Contents read(const std::filesystem::path& path) const;
+  [[nodiscard]] Contents read_from_folder() const { return read(find_module(loader_.folders_, module_.name)); }
+  /// A file that `is_private` is one of the History's, and is used where it is. Any other is copied, so that
+  /// overwriting or deleting it harms nothing.
+  Candidate stage(const Contents& contents, bool is_private);
   [[nodiscard]] Candidate candidate_for(std::shared_ptr<const BuildFile> file) const;
   [[nodiscard]] std::vector<std::shared_ptr<Build>> live() const;
   [[nodiscard]] std::shared_ptr<const BuildFile> last_that_ran() const;

@@ -84,8 +84,11 @@ fs::path History::last_good(std::uint64_t except) const {
 
 std::optional<History::Fallback> History::instead_of(const fs::path& file,
                                                      const std::function<std::string()>& read) const {
+  return exists() ? instead_of(file, hash_of_build(read())) : std::nullopt;
+}
+
+std::optional<History::Fallback> History::instead_of(const fs::path& file, std::uint64_t hash) const {
   if (!exists()) return std::nullopt;
-  const std::uint64_t hash = hash_of_build(read());
   const std::optional<Verdict> verdict = verdict_on(hash);
   if (!verdict) return std::nullopt;
   Fallback fallback{last_good(hash), fmt::format("the folder's {} {}, ", file.filename().string(),

@@ -30,7 +30,9 @@ class History {
   /// Nothing is written until it is needed.
   History(const std::filesystem::path& run_dir, std::string module);
 
-  /// Nothing, unless the build in this file has a verdict. `read` gives that build, if it is needed.
+  /// Nothing, unless the build in this file, which has this hash, has a verdict.
+  [[nodiscard]] std::optional<Fallback> instead_of(const std::filesystem::path& file, std::uint64_t hash) const;
+  /// The same, for a file that has not been read. `read` gives its build, if that is needed.
   [[nodiscard]] std::optional<Fallback> instead_of(const std::filesystem::path& file,
                                                    const std::function<std::string()>& read) const;
   /// The newest that is whole and has no verdict, or an empty path.
