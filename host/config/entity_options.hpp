@@ -7,6 +7,9 @@
 
 namespace molt::host {
 
+/// The module, and the name, of the store that entities get unless the node's file names another.
+inline constexpr const char* standard_store = "store";
+
 /// One [[entity]].
 struct KindOptions {
   std::string name;
@@ -22,7 +25,7 @@ struct EntityOptions {
 
   std::vector<KindOptions> kinds;
   /// The service that holds the entities.
-  std::string store = "store";
+  std::string store = standard_store;
   std::uint64_t max_entities = 1'000'000;
   std::uint64_t max_posts = 10'000'000;
   /// Empty and 0 for a node without a cluster, which needs no lease.

@@ -7,8 +7,6 @@
 
 namespace molt::host {
 
-class Document;
-
 /// A node's TOML file, read and checked. Whatever is wrong with it throws, naming the file and the line.
 class NodeFile {
  public:
@@ -45,8 +43,6 @@ class NodeFile {
 
  private:
   NodeFile(const std::filesystem::path& file, const std::vector<std::string>& only);
-  void check() const;
-  void read_entities();
   void anchor_paths();
   [[nodiscard]] ConfigType type_at(const ConfigTypes& config_type, const std::vector<std::string>& path,
                                    const std::string& module) const;
@@ -60,8 +56,5 @@ class NodeFile {
 
 /// For the last good build, when it runs in place of the one that the node's file was written for.
 NodeFile::ConfigType forgiving(Type type, const std::string& module, std::function<void(const std::string&)> warn);
-
-/// The node's limits, with the service's own in their place.
-Policy policy_of(const NodeSettings& node, const ServiceSettings& service = {});
 
 }  // namespace molt::host

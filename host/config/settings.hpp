@@ -11,6 +11,8 @@
 
 namespace molt::host {
 
+class Document;
+
 using std::chrono::nanoseconds;
 
 enum class Watch : std::uint8_t { off, reload, upgrade };
@@ -120,5 +122,12 @@ struct Settings {
   std::map<std::string, Value> settings;
 };
 MOLT_STRUCT(Settings, node, admin, metrics, log, module, service, entity, cluster, lua, settings)
+
+/// The node's limits, with the service's own in their place.
+Policy policy_of(const NodeSettings& node, const ServiceSettings& service = {});
+
+/// These two throw for a value that breaks a rule, naming its file and line in the document.
+void check_settings(const Settings& settings, const Document& document);
+EntityOptions read_entities(const Settings& settings, const Document& document);
 
 }  // namespace molt::host
