@@ -51,6 +51,10 @@ T read_at(const Document& document, const Document::Path& at, const Json& json) 
   return detail::decode<T>(encode_at(document, at, json, Type::parse(detail::schema_of<T>())));
 }
 
+/// Whether a store of this module is known to need no other service. A user's own may, and so keeps its place in the
+/// file.
+bool can_start_first(std::string_view module) { return module == standard_store || module == "postgres_store"; }
+
 std::uint32_t usable_cpus() {
   cpu_set_t cpus;
   return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? static_cast<std::uint32_t>(CPU_COUNT(&cpus)) : 1;
@@ -152,14 +156,14 @@ std::vector<ServiceSettings> NodeFile::services(const ConfigTypes& config_type) 
     service.config = encode_config(*document_, {"service", std::to_string(i), "config"}, config, type);
   }
   if (entities_.kinds.empty()) return all;
-  // It needs no other service, and any other may need entities to start.
+  // The store follows the logger, since any other service may need entities to start.
   const auto store = std::ranges::find(all, entities_.store, &ServiceSettings::name);
   if (store == all.end()) {
     const ConfigType type = type_at(config_type, {"entity", "0"}, standard_store);
     all.insert(all.begin() + 1, {.module = standard_store,
                                  .name = standard_store,
                                  .config = encode_config(*document_, {"entity", "0"}, Json::object(), type)});
-  } else if (store->module == standard_store || store->module == "postgres_store") {
+  } else if (can_start_first(store->module)) {
     std::rotate(all.begin() + 1, store, store + 1);
   }
   return all;

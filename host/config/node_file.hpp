@@ -24,8 +24,8 @@ class NodeFile {
 
   /// The node's own paths in it are absolute. The services' configs are not yet checked.
   [[nodiscard]] const Settings& settings() const noexcept { return settings_; }
-  /// The services to start, the logger first, each with its config encoded for its module. A `store` that
-  /// holds the entities comes next, also if the file does not list it.
+  /// The services to start, the logger first, each with its config encoded for its module. The entities' store
+  /// comes next if it is one of the standard modules, and is added if the file does not list it.
   [[nodiscard]] std::vector<ServiceSettings> services(const ConfigTypes& config_type) const;
   /// What its [[entity]] tables say.
   [[nodiscard]] const EntityOptions& entities() const noexcept { return entities_; }
