@@ -132,7 +132,7 @@ class Scheduler {
   void update_needs();
   [[nodiscard]] std::size_t active() const noexcept { return all_.size() - parked_.size() - searching_; }
 
-  // In stealing.cpp.
+  // Stealing
 
   /// Gives it to a worker that has nothing to do, if there is one.
   bool hand_off(Runnable& runnable);
