@@ -7,7 +7,7 @@
 namespace molt::host {
 
 /// One module's place among the moves of a release. Modules go by their index.
-struct Turn {
+struct OrderedModule {
   std::size_t module = 0;
   /// Those that must have moved before it.
   std::set<std::size_t> awaited;
@@ -19,6 +19,6 @@ struct Turn {
 
 /// A handler gains a message before its senders do, and loses it after them. Each module is given as its builds that
 /// change.
-std::vector<Turn> order_moves(const std::vector<std::vector<Peer>>& modules);
+std::vector<OrderedModule> order_moves(const std::vector<std::vector<Peer>>& modules);
 
 }  // namespace molt::host

@@ -9,7 +9,8 @@
 namespace molt::host {
 namespace {
 
-const char* has_other_members(const BuildFile& build) {
+/// The rest of a sentence about a build whose schema has `other_members`.
+const char* other_members_text(const BuildFile& build) {
   if (build.is_script) return script_keeps_locals;
   return "has data members besides config, state and transient, which a move would reset (or it has a constructor or "
          "private data, and padding that could hide one)";
@@ -26,6 +27,7 @@ std::string explain_stay(Service& service) {
                      duration_text(oldest.waited.count()), oldest.where);
 }
 
+/// Whether a later release could move services off this build.
 bool can_be_left(const BuildFile& build) { return !build.schema.other_members && build.saves; }
 
 /// No module lists these as sent, and unlike the node's other messages they are not optional.
@@ -105,7 +107,7 @@ std::string Rollout::check_target() const {
                                                : "put those in transient";
   return fmt::format(
       "no later upgrade or rollback could move a service of {}, since the new build {}; {}, or use reload",
-      report.module, target_.file->saves ? has_other_members(*target_.file) : "has no save", mend);
+      report.module, target_.file->saves ? other_members_text(*target_.file) : "has no save", mend);
 }
 
 bool Rollout::is_to_move(const Snapshot& service) const {
@@ -128,11 +130,11 @@ std::vector<Mover> Rollout::find_new_movers() {
     met_.insert(id);
     const Build& from = Build::of(*service->generation);
     if (service->moving) {
-      leave(id, no_turn);
+      note_left(id, no_turn);
     } else if (const Route& route = route_from(from); route.obstacle.empty()) {
       found.push_back({id, from.file, from.number, route.crossing});
     } else {
-      leave(id, route.obstacle);
+      note_left(id, route.obstacle);
     }
   }
   return found;
@@ -142,15 +144,17 @@ const Rollout::Route& Rollout::route_from(const Build& from) {
   const auto [entry, added] = routes_.try_emplace(from.number);
   Route& route = entry->second;
   if (!added) return route;
-  if (!moves_) note_replaced(from);
-  if (from.schema().other_members) return route = {{}, fmt::format("it {}; use reload", has_other_members(*from.file))};
+  const bool is_planning = moves_ == nullptr;
+  if (is_planning) note_replaced(from);
+  if (from.schema().other_members)
+    return route = {{}, fmt::format("it {}; use reload", other_members_text(*from.file))};
   if (!from.file->saves || !target_.file->restores)
     return route = {{}, "its module has no save or restore; use reload"};
 
   route.crossing = std::make_shared<Crossing>(from.schema(), target_.file->schema, policy_);
   // Once others have moved it is too late to refuse, so only these services stay.
   if (!route.crossing->is_possible()) {
-    (moves_ ? route.obstacle : refusal_) =
+    (is_planning ? refusal_ : route.obstacle) =
         fmt::format("the newer build of {} has no migration from state version {} to {}", report.module,
                     from.schema().state_version, target_.file->schema.state_version);
   }
@@ -158,8 +162,8 @@ const Rollout::Route& Rollout::route_from(const Build& from) {
     const auto is_same = [&](const Change& known) {
       return known.part == change.part && known.field == change.field && known.what == change.what;
     };
-    if (!moves_ && std::ranges::none_of(report.changes, is_same)) report.changes.push_back(change);
-    if (moves_ && !request_.rollback && change.loses && !policy_.accepts(change.field))
+    if (is_planning && std::ranges::none_of(report.changes, is_same)) report.changes.push_back(change);
+    if (!is_planning && !request_.rollback && change.loses && !policy_.accepts(change.field))
       route.obstacle = fmt::format("it has only just been launched, and would lose {} {}", change.part, change.field);
   }
   return route;
@@ -205,14 +209,14 @@ void Rollout::note_loss(const Change& loss) {
 
 bool Rollout::rehearse(Rehearsal& rehearsal) {
   bool passed = true;
-  const auto progress = [&](std::size_t done) { tell("rehearsed", done, movers_.size()); };
+  const auto progress = [&](std::size_t done) { report_progress("rehearsed", done, movers_.size()); };
   std::map<std::string, ServiceId> first_users;
   for (const auto& [id, outcome] : rehearsal.run(movers_, target_.file, progress)) {
     for (const std::string& field : outcome.lost) first_users.try_emplace(field, id);
     if (outcome.error.empty()) {
       ++report.rehearsed;
     } else {
-      leave(id, outcome.error);
+      note_left(id, outcome.error);
       passed = false;
     }
   }
@@ -249,7 +253,7 @@ bool Rollout::drain(bool always) {
 void Rollout::hold_back(const std::string& why) {
   report.withdrawn = report.is_new;
   if (report.withdrawn && !request_.rollback) edit_.note_held_back(*target_.file);
-  for (const Mover& mover : movers_) leave(mover.id, why);
+  for (const Mover& mover : movers_) note_left(mover.id, why);
 }
 
 void Rollout::move() {
@@ -262,7 +266,8 @@ void Rollout::move() {
   }
   edit_.publish(target_.build, request_.rollback);
   move_all();
-  if (!report_moves()) return edit_.note_good();
+  const bool target_failed = report_moves();
+  if (!target_failed) return edit_.note_good();
   edit_.note_failure();
   report.withdrawn = report.is_new && report.moved == 0;
   if (!report.withdrawn) return;
@@ -289,7 +294,8 @@ void Rollout::move_unchecked(const Build& from, const std::shared_ptr<Build>& to
 
 void Rollout::move_all() {
   moves_ = std::make_shared<Moves>(target_.build, jobs_.clock());
-  Quiescer quiescer(router_, jobs_, moves_, request_.timeout, [&] { tell("moved", moves_->moved(), met_.size()); });
+  Quiescer quiescer(router_, jobs_, moves_, request_.timeout,
+                    [&] { report_progress("moved", moves_->moved(), met_.size()); });
   std::vector<Mover> movers = movers_;
   for (int waits = 0;;) {
     for (const Mover& mover : movers) moves_->add(mover.id, mover.generation, mover.crossing);
@@ -325,21 +331,21 @@ bool Rollout::report_moves() {
       case Moves::Stage::moved: ++report.moved; break;
       case Moves::Stage::ended: ++report.ended; break;
       case Moves::Stage::failed:
-        leave(id, move.failure);
+        note_left(id, move.failure);
         target_failed |= move.target_failed;
         break;
       case Moves::Stage::interrupted:
-        leave(id, "its suspend(), migration or resume() was still running at the deadline, so its move is undone");
+        note_left(id, "its suspend(), migration or resume() was still running at the deadline, so its move is undone");
         break;
       default: never_quiet.push_back(id);
     }
   }
   if (report.moved > 0) target_.build->has_run = true;
-  explain(never_quiet);
+  report_never_quiet(never_quiet);
   return target_failed;
 }
 
-void Rollout::explain(const std::vector<ServiceId>& ids) {
+void Rollout::report_never_quiet(const std::vector<ServiceId>& ids) {
   for (const ServiceId id : ids) {
     router_.run_on(id, [](Service* service) {
       if (service != nullptr) service->stop_quiescing();
@@ -349,14 +355,14 @@ void Rollout::explain(const std::vector<ServiceId>& ids) {
   for (const ServiceId id : ids) {
     const auto reason = reasons.find(id);
     if (const std::optional<std::string> why = reason != reasons.end() ? reason->second : no_turn) {
-      leave(id, *why);
+      note_left(id, *why);
     } else {
       ++report.ended;
     }
   }
 }
 
-void Rollout::tell(std::string_view verb, std::size_t done, std::size_t all) {
+void Rollout::report_progress(std::string_view verb, std::size_t done, std::size_t all) {
   if (!request_.progress || jobs_.now() - last_told_ < nanos(std::chrono::milliseconds(500))) return;
   last_told_ = jobs_.now();
   request_.progress(

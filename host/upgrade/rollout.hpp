@@ -16,7 +16,7 @@ class Rollout {
   Rollout(Loader& loader, const ServiceTable& services, Router& router, Jobs& jobs, const UpgradeRequest& request,
           const std::string& module, ModuleReport& report);
 
-  /// Finds the target, which with `stays` is the current build.
+  /// Finds the target: the folder's build, the one that a rollback leads to, or with `stays` the current one.
   void stage(bool stays);
   /// Whether there is a build to try, and one to go back to.
   [[nodiscard]] bool can_begin_trial() const { return was_current_ && (report.is_new || was_current_->trial()); }
@@ -70,9 +70,9 @@ class Rollout {
   [[nodiscard]] bool is_launch_under_way() const;
   /// True if the target has failed to take over a service.
   bool report_moves();
-  void explain(const std::vector<ServiceId>& ids);
-  void leave(ServiceId id, std::string why) { report.left.push_back({router_.label(id), std::move(why)}); }
-  void tell(std::string_view verb, std::size_t done, std::size_t all);
+  void report_never_quiet(const std::vector<ServiceId>& ids);
+  void note_left(ServiceId id, std::string why) { report.left.push_back({router_.label(id), std::move(why)}); }
+  void report_progress(std::string_view verb, std::size_t done, std::size_t all);
 
   const ServiceTable& services_;
   Router& router_;
@@ -85,12 +85,13 @@ class Rollout {
   /// The builds that its services have, and the current one.
   BuildFiles replaced_;
   BuildFiles replaced_in_node_;
-  /// Null for all.
+  /// Set by move_unchecked(): the one generation whose services move.
   const Build* only_from_ = nullptr;
   /// By the number of the generation that services move from.
   std::map<std::uint32_t, Route> routes_;
   std::string refusal_;
   std::vector<Mover> movers_;
+  /// The services that find_new_movers() has dealt with.
   std::unordered_set<ServiceId> met_;
   /// Null until the moves begin.
   std::shared_ptr<Moves> moves_;

@@ -46,13 +46,15 @@ class Upgrader::Release {
   }
 
  private:
-  /// False if there is a reason.
+  // Like the steps, these two return whether the release may go on.
+
+  /// An empty reason is none. The first one stands.
   bool refuse_for(std::string reason) {
     if (report_.refusal.empty()) report_.refusal = std::move(reason);
     return report_.refusal.empty();
   }
 
-  bool refuse_for_losses() {
+  bool check_losses() {
     report_.refuse_losses(request_,
                           [&](const Change& change) { return change.loses && !policy_.accepts(change.field); });
     return report_.refusal.empty();
@@ -127,7 +129,7 @@ class Upgrader::Release {
     put_in_order();
     for (const Rollout& rollout : rollouts_) warn_of(rollout, builds);
     // A rollback's losses are not all known before its rehearsal.
-    return (request_.rollback || refuse_for_losses()) && check_next_start();
+    return (request_.rollback || check_losses()) && check_next_start();
   }
 
   void check_peers() {
@@ -154,15 +156,15 @@ class Upgrader::Release {
   void put_in_order() {
     std::vector<std::vector<Peer>> modules;
     for (const Rollout& rollout : rollouts_) modules.push_back(rollout.peers());
-    turns_ = order_moves(modules);
-    for (const Turn& turn : turns_) {
-      for (const std::size_t other : turn.overtaken) {
+    order_ = order_moves(modules);
+    for (const OrderedModule& entry : order_) {
+      for (const std::size_t other : entry.overtaken) {
         report_.warnings.push_back(
             fmt::format("no order of moves suits {} and {}: in the moment between, what has changed in their messages "
                         "does not get across",
-                        rollouts_[turn.module].report.module, rollouts_[other].report.module));
+                        rollouts_[entry.module].report.module, rollouts_[other].report.module));
         if (!request_.rollback) continue;  // an upgrade's own check has found these losses already
-        std::vector<Peer> meanwhile = modules[turn.module];
+        std::vector<Peer> meanwhile = modules[entry.module];
         for (const Peer& peer : modules[other]) meanwhile.push_back({peer.module, peer.before, peer.before});
         for (const Breach& breach : find_breaches(meanwhile)) rollout_of(breach.handler)->note_loss(breach.change);
       }
@@ -220,7 +222,7 @@ class Upgrader::Release {
         return false;
       }
     }
-    return (in_node.empty() || rehearse(in_node, true)) && refuse_for_losses();
+    return (in_node.empty() || rehearse(in_node, true)) && check_losses();
   } catch (const std::exception& error) {
     return refuse_for(error.what());
   }
@@ -242,7 +244,7 @@ class Upgrader::Release {
   bool load() {
     const std::lock_guard guard(upgrader_.admitting_);
     check_peers();  // again, since other modules may have changed during the rehearsal
-    if (!refuse_for_losses()) return false;
+    if (!check_losses()) return false;
     for (Rollout& rollout : rollouts_) rollout.load();
     return true;
   }
@@ -275,13 +277,13 @@ class Upgrader::Release {
 
   void move() {
     if (!request_.rollback) tie_together();
-    for (const Turn& turn : turns_) {
-      Rollout& rollout = rollouts_[turn.module];
+    for (const OrderedModule& entry : order_) {
+      Rollout& rollout = rollouts_[entry.module];
       const auto failed =
-          std::ranges::find_if(turn.awaited, [&](std::size_t other) { return !rollouts_[other].report.succeeded(); });
-      if (failed != turn.awaited.end()) {
+          std::ranges::find_if(entry.awaited, [&](std::size_t other) { return !rollouts_[other].report.succeeded(); });
+      if (failed != entry.awaited.end()) {
         rollout.hold_back(fmt::format("all of {} must move first", rollouts_[*failed].report.module));
-      } else if (!rollout.drain(!turn.awaited.empty())) {
+      } else if (!rollout.drain(!entry.awaited.empty())) {
         rollout.hold_back(
             "its module has not emptied its mailboxes in time, of messages that the next build may not "
             "understand; give a longer --timeout, or --drop those");
@@ -302,10 +304,10 @@ class Upgrader::Release {
 
   /// If a build crashes the node, those that need it must not run without it after the restart.
   void tie_together() {
-    for (const Turn& turn : turns_) {
-      for (const std::size_t index : turn.dependants) {
+    for (const OrderedModule& entry : order_) {
+      for (const std::size_t index : entry.dependants) {
         Rollout& dependant = rollouts_[index];
-        Rollout& needed = rollouts_[turn.module];
+        Rollout& needed = rollouts_[entry.module];
         if (dependant.report.is_new && needed.report.is_new)
           dependant.edit().tie(*dependant.target().file, needed.edit(), *needed.target().build);
       }
@@ -319,7 +321,7 @@ class Upgrader::Release {
   Nanos trial_ = 0;
   UpgradeReport report_;
   std::deque<Rollout> rollouts_;
-  std::vector<Turn> turns_;
+  std::vector<OrderedModule> order_;
   std::vector<std::pair<Rollout*, std::unique_ptr<StoredStates::Part>>> stored_parts_;
   std::vector<std::pair<Rollout*, Change>> stored_losses_;
 };
