@@ -48,7 +48,8 @@ class Durability {
   /// Any thread: why its callers are kept waiting, or nothing.
   [[nodiscard]] virtual std::string obstacle() const = 0;
 
-  /// It comes before those below. Nothing while its state is on its way. It is asked again if start() has to be.
+  /// Called before the functions below, and again if start() has to be run again. Nothing while the state is on its
+  /// way.
   virtual std::optional<Result<Start>> load(Service& service) = 0;
   /// An instance has been made, of whichever generation.
   virtual void restored() = 0;

@@ -102,7 +102,7 @@ void Recovery::run(const molt_message& message, OwedReply::To owed, bool is_susp
   service_.dispatch_slowly(message, owed);
   service_.hold_effects(nullptr);
   if (const std::optional<Loss> loss = service_.instance().loss()) return lose(*loss, true);
-  if (const std::optional<Error> error = effects_.take_spoiler()) return lose({Blame::turn, *error}, true);
+  if (const std::optional<Error> error = effects_.take_reason_to_undo()) return lose({Blame::turn, *error}, true);
   if (message.kind >= MOLT_START || is_suspect || effects_.is_urgent() || clock.steady() > batch_.due) commit();
 }
 
@@ -313,12 +313,18 @@ bool Recovery::revive() {
   std::optional<Result<Durability::Start>> loaded;
   if (durability_ != nullptr && !has_started_) {
     if (!(loaded = durability_->load(service_))) return false;
-    if (!*loaded) return give_up(loaded->error()), true;
+    if (!*loaded) {
+      give_up(loaded->error());
+      return true;
+    }
     const std::optional<Image>& stored = loaded->value().image;
     images_ = stored ? std::optional(Images{*stored, {}}) : std::nullopt;
   }
   const Result<std::shared_ptr<Generation>> chosen = loaded ? loaded->value().generation : choose_generation();
-  if (!chosen) return give_up(chosen.error()), true;
+  if (!chosen) {
+    give_up(chosen.error());
+    return true;
+  }
   const std::shared_ptr<Generation>& generation = *chosen;
 
   const Nanos restart_at = generation->is_isolated ? generation->isolation->restart_at() : 0;

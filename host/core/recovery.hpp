@@ -70,7 +70,7 @@ class Recovery {
     std::uint32_t size = 0;
     Nanos due = 0;
     bool may_have_changed_state = false;
-    /// Of the latest.
+    /// These two are the latest dispatch's.
     std::uint32_t kind = 0;
     bool is_suspect = false;
   };
@@ -78,7 +78,7 @@ class Recovery {
   bool is_withdrawn(const Envelope& call);
   /// For a durable service. True if the message needs nothing more.
   bool dispatch_without_commit(const molt_message& message, OwedReply::To owed);
-  /// The message is the journal's next.
+  /// Dispatches the journal's next entry, which `message` must be.
   void deliver_due(const molt_message& message, OwedReply::To owed);
   void deliver_again();
   void run(const molt_message& message, OwedReply::To owed, bool is_suspect);
@@ -87,6 +87,7 @@ class Recovery {
   void tell_waiters();
   void fail_call(const Caller& caller, const Error& error, bool is_culprit);
   void lose(const Loss& loss, bool in_dispatch);
+  /// As catch_up(), for a service that is down.
   bool revive();
   /// Where the service goes on: a trial that has failed leads back, and changes the images to suit.
   Result<std::shared_ptr<Generation>> choose_generation();

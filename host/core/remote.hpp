@@ -7,7 +7,7 @@
 
 namespace molt::host {
 
-/// To the service of Remote::introduce, in order with that node's messages.
+/// Tells the service that was given to Remote::introduce of another node. It comes in order with that node's messages.
 struct PeerNews {
   std::uint64_t node = 0;
   /// Its counterpart there, on a new link; or 0 when the link has ended.

@@ -30,7 +30,8 @@ class Router {
   /// Null if the node has no cluster.
   [[nodiscard]] Remote* remote() const noexcept { return remote_; }
 
-  /// Likewise. The first is asked about names with a '/', and the second about `name@*` in a node without a cluster.
+  /// These two come before any service runs. The first resolver is asked about names with a '/', and the second about
+  /// `name@*` in a node without a cluster.
   void set_keyed_names(NameResolver* resolver) noexcept {
     keyed_names_ = resolver;
     name_cache_.clear();
@@ -62,7 +63,7 @@ class Router {
       return 0;
     return target.address.id;
   }
-  /// The same, but an entity is started if it is not live.
+  /// As resolve(), but an entity is started if it is not live.
   NameResolver::Reached wake(const molt_target& target);
   /// The service of this node that a target stands for, if it exists.
   [[nodiscard]] std::optional<Snapshot> find(const molt_target& target) const;
@@ -196,7 +197,7 @@ class Router {
   NameResolver* keyed_names_ = nullptr;
   NameResolver* groups_ = nullptr;
 
-  /// Written ones, off the cache line that every send reads.
+  /// The members that are written start here, off the cache line that every send reads.
   alignas(64) HostCalls host_calls_;
   std::atomic<std::uint64_t> late_replies_{0};
   std::array<std::atomic<std::uint64_t>, MOLT_REFUSED + 1> refusals_{};

@@ -175,7 +175,7 @@ class alignas(64) Service final : public Runnable, public molt_context {
   std::uint64_t set_deadline(PendingCalls::Purpose purpose, Nanos time);
   void cancel_wait(std::uint64_t wait);
 
-  /// While a send is being dispatched.
+  /// Whether the send that is being dispatched is a timer's.
   [[nodiscard]] bool is_handling_timer() const noexcept { return current_->kind == Kind::timer; }
   /// Takes over the answer to the message being dispatched.
   OwedReply take_current() noexcept;
@@ -268,7 +268,7 @@ class alignas(64) Service final : public Runnable, public molt_context {
   /// It stands between the service and an instance that commits, and so does in its place what the turn would.
   friend class Recovery;
 
-  /// The rest of any turn.
+  /// The general loop of a turn, for all that run() does not do in a straight line.
   bool continue_turn(Budget& budget);
   [[nodiscard]] bool wants_housekeeping() const noexcept { return needs_housekeeping_ || mailbox_.has_jobs(); }
   /// Does what a turn has to do besides taking the next message. True if that was a message's worth of work.
@@ -290,9 +290,9 @@ class alignas(64) Service final : public Runnable, public molt_context {
   void deliver_other(const Envelope& message);
   void expire(const PendingCalls::Wait& wait);
   void dispatch(const molt_message& message, OwedReply::To owed);
-  /// The same, not inlined.
+  /// The same, out of line, for its Recovery.
   void dispatch_slowly(const molt_message& message, OwedReply::To owed);
-  /// Past its Recovery.
+  /// These two bypass its Recovery. The second is the first, out of line.
   void dispatch_to_instance(const molt_message& message, OwedReply::To owed);
   void dispatch_uncommitted(const molt_message& message, OwedReply::To owed);
   void answer_by_default();

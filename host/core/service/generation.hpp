@@ -22,7 +22,7 @@ struct Generation {
   molt_module code{};
   /// Null only for code that has no file.
   std::shared_ptr<Isolation> isolation;
-  /// Which of those two its new instances get. Those that exist keep theirs.
+  /// Whether its new instances run through `isolation`, and not `code`. Those that exist stay where they are.
   std::atomic<bool> is_isolated{false};
   std::string module;
   std::uint32_t number = 0;
@@ -32,7 +32,7 @@ struct Generation {
   std::unordered_map<std::uint64_t, std::string> message_names;
   std::unordered_set<std::uint64_t> const_messages;
   std::uint32_t state_version = 1;
-  /// It can add to a commit, which may then have to be undone.
+  /// It makes or cancels posts. Those are a part of a commit, so a dispatch that may make one must have a commit open.
   bool posts = false;
   std::atomic<std::uint64_t> services{0};
   /// A service has started on it, or moved to it.

@@ -49,7 +49,7 @@ class HeldEffects {
   void note_refusal(const Error& error) { refusal_ = error; }
   void note_failure() noexcept { has_failed_ = refusal_.has_value(); }
   /// After each dispatch: why it must be undone, if it must.
-  std::optional<Error> take_spoiler() {
+  std::optional<Error> take_reason_to_undo() {
     std::optional<Error> refusal = std::exchange(refusal_, {});
     return std::exchange(has_failed_, false) ? refusal : std::nullopt;
   }
