@@ -13,7 +13,11 @@ class Router;
 class Upgrader;
 struct Snapshot;
 
-/// list, stat, launch, stop, kill, signal, call, send, state, tasks, trace and loglevel.
+/// list and stat.
+void add_stat_commands(Commands& commands, const Core& core, const Loader& loader);
+/// call and send.
+void add_message_commands(Commands& commands, Router& router);
+/// launch, stop, kill, signal, state, tasks, trace and loglevel.
 void add_service_commands(Commands& commands, Core& core, Loader& loader);
 /// modules, describe, reload, upgrade, rollback and promote.
 void add_module_commands(Commands& commands, Router& router, Loader& loader, Upgrader& upgrader);

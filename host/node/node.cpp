@@ -98,6 +98,8 @@ Node::Node(NodeFile file)
   core.launcher.set_modules(loader_);
   supervisor_ = std::make_unique<Supervisor>(core.launcher, core.jobs, core.names, core.log, settings().node,
                                              [this](const std::string& why) { request_stop(why); });
+  add_stat_commands(commands_, core, loader_);
+  add_message_commands(commands_, core.router);
   add_service_commands(commands_, core, loader_);
   add_module_commands(commands_, core.router, loader_, upgrader_);
   add_commands();
