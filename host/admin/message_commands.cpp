@@ -12,26 +12,28 @@ Json send_message(Router& router, const Request& request, bool awaits_reply) {
   const std::string word = request.get("SERVICE");
   const auto [service, payload] = encode_message(router, word, name, request.get("JSON", "{}"));
   const molt_target target{service.raw(), router.resolver_of(word) != nullptr ? detail::to_abi(word) : molt_bytes{}};
-  if (awaits_reply) {
-    const Nanos timeout = router.options().timeout(request.duration("--timeout", MOLT_DEFAULT_TIMEOUT));
-    return decode_to_json(call_for_client(router, request, target, detail::hash_name(name), payload, timeout));
-  }
-  const molt_status status = router.route(target, {.type = detail::hash_name(name)}, payload);
-  if (status != MOLT_OK) throw router.refusal(status, target);
-  return "sent";
+  if (!awaits_reply) return send_for_client(router, target, detail::hash_name(name), payload);
+  const Nanos timeout = router.options().timeout(request.duration("--timeout", MOLT_DEFAULT_TIMEOUT));
+  return call_for_client(router, request, target, detail::hash_name(name), payload, timeout);
 }
 
 }  // namespace
 
-std::string call_for_client(Router& router, const Request& request, const molt_target& to, std::uint64_t type,
-                            std::string_view payload, Nanos timeout) {
+Json send_for_client(Router& router, const molt_target& to, std::uint64_t type, std::string_view payload) {
+  const molt_status status = router.route(to, {.type = type}, payload);
+  if (status != MOLT_OK) throw router.refusal(status, to);
+  return "sent";
+}
+
+Json call_for_client(Router& router, const Request& request, const molt_target& to, std::uint64_t type,
+                     std::string_view payload, Nanos timeout) {
   HostCalls::Call pending(router.host_calls());
   router.call(to, type, payload, pending.caller());
   const std::stop_callback give_up(request.client_gone, [&] {
     router.fail(pending.caller(), detail::make_error(MOLT_REFUSED, "the client has gone"), {});
   });
   if (!pending.wait_for(timeout)) throw detail::make_error(MOLT_TIMEOUT, router.explain_timeout({router.resolve(to)}));
-  return pending.get().value();
+  return decode_to_json(pending.get().value());
 }
 
 std::pair<Address, std::string> encode_message(const Router& router, const std::string& service,

@@ -9,6 +9,7 @@ namespace molt::host {
 
 struct Core;
 class Loader;
+struct ModuleSchema;
 class Router;
 class Upgrader;
 struct Snapshot;
@@ -27,13 +28,13 @@ Snapshot find_service(const Router& router, const std::string& word);
 /// That service's address, and a message for it in the schema of its build. Throws if it has no such handler.
 std::pair<Address, std::string> encode_message(const Router& router, const std::string& service,
                                                const std::string& name, const std::string& json);
+/// The result of `send`, for a message that is encoded. Throws if it is refused.
+Json send_for_client(Router& router, const molt_target& to, std::uint64_t type, std::string_view payload);
+/// Likewise for `call`. It waits for the reply only as long as the request's client does.
+Json call_for_client(Router& router, const Request& request, const molt_target& to, std::uint64_t type,
+                     std::string_view payload, Nanos timeout);
 
-struct ModuleSchema;
 /// What `describe` and `molt inspect` show.
 Json describe_module(const std::string& name, const std::string& build_id, const ModuleSchema& schema);
-
-/// Makes a call, and waits for its reply for as long as the request's client does. Throws the call's error.
-std::string call_for_client(Router& router, const Request& request, const molt_target& to, std::uint64_t type,
-                            std::string_view payload, Nanos timeout);
 
 }  // namespace molt::host

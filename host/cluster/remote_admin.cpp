@@ -192,13 +192,9 @@ Json RemoteAdmin::send_far(const Request& request, NodeId node, const std::strin
   const Encoded encoded = ask(node, NodeEncode{service, name, request.get("JSON", "{}")}, timeout);
   const molt_target target = router_.resolver_of(service) != nullptr ? molt_target{{}, detail::to_abi(service)}
                                                                      : molt_target{encoded.service.raw(), {}};
-  if (lower_case(request.words.front()) == "call") {
-    const Nanos left = std::max<Nanos>(deadline - steady_now(), 0);
-    return decode_to_json(call_for_client(router_, request, target, detail::hash_name(name), encoded.payload, left));
-  }
-  const molt_status status = router_.route(target, {.type = detail::hash_name(name)}, encoded.payload);
-  if (status != MOLT_OK) throw router_.refusal(status, target);
-  return "sent";
+  const std::uint64_t type = detail::hash_name(name);
+  if (lower_case(request.words.front()) != "call") return send_for_client(router_, target, type, encoded.payload);
+  return call_for_client(router_, request, target, type, encoded.payload, std::max<Nanos>(deadline - steady_now(), 0));
 }
 
 }  // namespace molt::host::cluster
