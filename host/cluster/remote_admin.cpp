@@ -1,6 +1,7 @@
 #include "cluster/remote_admin.hpp"
 
 #include "admin/standard_commands.hpp"
+#include "cluster/remote_upgrade.hpp"
 #include "schema/json.hpp"
 #include "schema/words.hpp"
 
@@ -8,8 +9,6 @@ namespace molt::host::cluster {
 namespace {
 
 constexpr Nanos status_timeout = nanos(std::chrono::seconds(1));
-/// Services' messages share the link, and wait behind a page.
-constexpr std::size_t largest_page = std::size_t{256} << 10U;
 
 Command nodes_command(std::function<Json(const Request&)> run) {
   return {"nodes", "List the cluster's nodes, with their health and builds", std::move(run)};
@@ -47,7 +46,8 @@ RemoteAdmin::RemoteAdmin(Commands& commands, Router& router, Membership& members
     if (name == "upgrade") {
       command.usage += " [--cluster]";
       command.run = [this, locally](const Request& r) {
-        return r.has("--cluster") ? upgrade_all(r, locally) : locally(r);
+        return r.has("--cluster") ? upgrade_cluster({router_, membership_, links_, own_, client_}, r, locally)
+                                  : locally(r);
       };
     } else if (name == "erase" || command.usage.starts_with(name + " SERVICE") ||
                command.usage.starts_with(name + " [SERVICE]")) {
@@ -65,37 +65,6 @@ void RemoteAdmin::add_refusals(Commands& commands) {
   };
   commands.add(nodes_command(refuse));
   commands.add(on_command(refuse));
-}
-
-std::string RemoteAdmin::await(NodeId node, std::uint64_t type, std::string_view payload, Nanos timeout,
-                               const std::stop_token& client_gone) {
-  HostCalls::Call pending(router_.host_calls());
-  router_.call({{node, 0}, {}}, type, payload, pending.caller());
-  for (const Nanos deadline = later(steady_now(), timeout); steady_now() < deadline;) {
-    if (pending.wait_for(std::min(deadline - steady_now(), nanos(std::chrono::milliseconds(20))))) break;
-    if (stopping_) throw detail::make_error(MOLT_UNREACHABLE, "this node is stopping, and will not hear the outcome");
-    if (client_gone.stop_requested()) throw detail::make_error(MOLT_REFUSED, "the client has gone");
-  }
-  return pending.get().value();
-}
-
-Json RemoteAdmin::command_at(NodeId node, Words words, const Request& request, const std::stop_token& client_gone) {
-  const std::string client = fmt::format("{} on node {}", request.client, router_.options().node_name);
-  const std::uint64_t page_size = [&] {
-    constexpr std::size_t room_for_length = 8;
-    const Links::Guard guard(links_);
-    return std::min(links_.room() - room_for_length, largest_page);
-  }();
-  Json outcome = parse_json(ask(node, NodeCommand{std::move(words), client, page_size}, never, client_gone), 8);
-  if (outcome.contains("pages")) {
-    std::string text;
-    while (text.size() < outcome.at("size"))
-      text += ask(node, NodePage{outcome["pages"], text.size(), page_size}, router_.options().call_timeout);
-    outcome = parse_json(text, 8);
-  }
-  if (outcome.at("ok") == true) return std::move(outcome.at("result"));
-  if (outcome.contains("result")) throw PartialFailure(outcome.value("error", ""), outcome["result"]);
-  throw Error(outcome.value("code", ""), outcome.value("error", ""));
 }
 
 Json RemoteAdmin::nodes() {
@@ -133,7 +102,7 @@ Json RemoteAdmin::on_node(const Request& request) {
     return commands_.run(words, request.client, request.progress, request.client_gone);
   Words known;
   for (const auto& [member, node] : links_.members()) {
-    if (node != 0 && member == name) return command_at(node, words, request, request.client_gone);
+    if (node != 0 && member == name) return client_.run(node, words, request, request.client_gone);
     if (node != 0) known.push_back(member);
   }
   const std::string trouble = membership_.trouble();
@@ -157,7 +126,7 @@ Json RemoteAdmin::on_service(const Request& request, const Run& locally) {
   if (found.address.node == router_.node_id()) return locally(there);
   if (request.has("MESSAGE")) return send_far(request, found.address.node, service);
   *std::find(there.words.begin() + 1, there.words.end(), word) = service;
-  return command_at(found.address.node, there.words, request, request.client_gone);
+  return client_.run(found.address.node, there.words, request, request.client_gone);
 }
 
 Json RemoteAdmin::on_entity(const Request& request, const NameResolver& resolver, const std::string& name,
@@ -170,14 +139,14 @@ Json RemoteAdmin::on_entity(const Request& request, const NameResolver& resolver
   // Without the module, nothing can be done here while the key is between two nodes.
   const Nanos deadline = later(steady_now(), request.duration("--timeout", router_.options().call_timeout));
   for (; node == 0 && !is_declared; node = resolver.node_of(name)) {
-    if (steady_now() > deadline || stopping_ || request.client_gone.stop_requested())
+    if (steady_now() > deadline || client_.has_given_up() || request.client_gone.stop_requested())
       throw router_.refusal(MOLT_UNREACHABLE, {{}, detail::to_abi(name)});
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
   if (node == 0) return locally(request);
   if (request.has("MESSAGE")) return send_far(request, node, name);
   try {
-    return command_at(node, request.words, request, request.client_gone);
+    return client_.run(node, request.words, request, request.client_gone);
   } catch (const Error&) {
     if (!is_declared || lower_case(request.words.front()) != "state") throw;
   }
@@ -189,7 +158,7 @@ Json RemoteAdmin::send_far(const Request& request, NodeId node, const std::strin
   const Nanos timeout = request.duration("--timeout", router_.options().call_timeout);
   const Nanos deadline = later(steady_now(), timeout);
   const std::string name = request.get("MESSAGE");
-  const Encoded encoded = ask(node, NodeEncode{service, name, request.get("JSON", "{}")}, timeout);
+  const Encoded encoded = client_.ask(node, NodeEncode{service, name, request.get("JSON", "{}")}, timeout);
   const molt_target target = router_.resolver_of(service) != nullptr ? molt_target{{}, detail::to_abi(service)}
                                                                      : molt_target{encoded.service.raw(), {}};
   const std::uint64_t type = detail::hash_name(name);

@@ -1,23 +1,25 @@
-// `upgrade MODULE... --cluster`: this node first, and then the others by name.
-#include "cluster/remote_admin.hpp"
+#include "cluster/remote_upgrade.hpp"
+
 #include "schema/json.hpp"
 
 namespace molt::host::cluster {
 
-Json RemoteAdmin::upgrade_all(const Request& request, const Run& locally) {
+Json upgrade_cluster(const UpgradeParts& parts, const Request& request,
+                     const std::function<Json(const Request&)>& locally) {
   if (request.has("--only")) throw Error(usage_error, "--only is for one service, and does not go with --cluster");
-  if (const std::string trouble = membership_.trouble(); !trouble.empty())
+  if (const std::string trouble = parts.membership.trouble(); !trouble.empty())
     throw detail::make_error(MOLT_UNREACHABLE, "this node is cut off from the cluster: " + trouble);
+  const Router& router = parts.router;
   const Words modules = request.all("MODULE");
   const std::string release = fmt::format("{}", fmt::join(modules, ", "));
   std::map<std::string, std::string> digests;
-  for (const std::string& module : modules) digests[module] = own_.digest(module);
+  for (const std::string& module : modules) digests[module] = parts.own.digest(module);
   Words words = request.words;
   std::erase(words, "--cluster");
 
-  std::vector<std::pair<std::string, NodeId>> nodes{{router_.options().node_name, router_.node_id()}};
+  std::vector<std::pair<std::string, NodeId>> nodes{{router.options().node_name, router.node_id()}};
   Words lost;
-  for (const auto& [name, node] : links_.members()) {
+  for (const auto& [name, node] : parts.links.members()) {
     if (node != 0) {
       nodes.emplace_back(name, node);
     } else {
@@ -30,12 +32,12 @@ Json RemoteAdmin::upgrade_all(const Request& request, const Run& locally) {
 
   const auto check = [&](NodeId node) {
     for (const auto& [module, digest] : digests) {
-      const std::string theirs = node == router_.node_id()
-                                     ? own_.digest(module)
-                                     : ask(node, NodeDigest{module}, router_.options().call_timeout);
+      const std::string theirs = node == router.node_id()
+                                     ? parts.own.digest(module)
+                                     : parts.client.ask(node, NodeDigest{module}, router.options().call_timeout);
       if (theirs != digest) {
         throw detail::make_error(MOLT_REFUSED, fmt::format("its {} is another build: SHA-256 {:.12}, and not {:.12}",
-                                                           own_.file_name(module), theirs, digest));
+                                                           parts.own.file_name(module), theirs, digest));
       }
     }
   };
@@ -59,7 +61,7 @@ Json RemoteAdmin::upgrade_all(const Request& request, const Run& locally) {
       const auto& [name, node] = nodes[at];
       check(node);  // again, since a long upgrade leaves time for a file to change
       if (request.progress) request.progress(fmt::format("node {} ({} of {})", name, at + 1, nodes.size()));
-      const Json result = node == router_.node_id() ? locally(request) : command_at(node, words, request);
+      const Json result = node == router.node_id() ? locally(request) : parts.client.run(node, words, request);
       report["nodes"][at]["outcome"] = result.at("summary");
     }
   } catch (const Error& error) {
