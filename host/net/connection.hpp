@@ -1,7 +1,7 @@
 // One connection, from the end of its handshakes on; or a UDP socket.
 //
-// Services meet it in its Inbox and its Outbox, which have their own locks (connection.cpp). The rest belongs to the
-// socket thread, where every occurrence notes what has changed and then calls advance() (connection_io.cpp).
+// Services meet it in its Inbox and its Outbox, which have their own locks. The rest belongs to the socket thread,
+// where each callback notes what has changed and then calls advance().
 //
 // The two directions end apart. When input ends, NetClosed is queued behind the last frame, and the owner may still
 // write. Closing begins when a service asks, or once the owner has handled NetClosed: it flushes, shuts down its side,
