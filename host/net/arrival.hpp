@@ -1,15 +1,9 @@
 #pragma once
 
 #include "net/connection.hpp"
+#include "net/listener_files.hpp"
 
 namespace molt::host::net {
-
-/// What a listener has read from its files.
-struct ListenerFiles {
-  TlsContext tls;
-  /// Null if there is no page.
-  std::shared_ptr<const std::string> page;
-};
 
 /// A listener, as a client sees it during its handshakes. For any socket thread.
 class Admitter {

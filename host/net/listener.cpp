@@ -5,40 +5,27 @@
 
 #include "base/files.hpp"
 #include "net/handshake.hpp"
-#include "net/tls_files.hpp"
 
 namespace molt::host::net {
 namespace {
 
-std::string stamp_of_files(const NetOptions& options) {
-  return stamp_of({options.certificate, options.key, options.ca_file, options.page});
-}
-
-ListenerFiles read_files(const NetOptions& options, bool secure) {
-  ListenerFiles files{secure ? make_server_tls(tls_files_of(options)) : nullptr};
-  if (!options.page.empty())
-    files.page = std::make_shared<const std::string>(read_file(options.page, std::size_t{16} << 20U));
-  return files;
-}
-
 /// For the first socket thread, but for what Socket and Admitter declare.
 class Acceptor final : public Socket, public Admitter, public std::enable_shared_from_this<Acceptor> {
  public:
-  Acceptor(Reactor& reactor, TcpAcceptor acceptor, std::shared_ptr<SocketConfig> config, ListenerFiles files,
-           std::string stamp)
+  Acceptor(Reactor& reactor, TcpAcceptor acceptor, std::shared_ptr<SocketConfig> config,
+           std::unique_ptr<WatchedFiles> files)
       : Socket(config->listener),
         reactor_(reactor),
         acceptor_(std::move(acceptor)),
         config_(std::move(config)),
         files_(std::move(files)),
-        stamp_(std::move(stamp)),
         retry_(reactor.io),
         reread_(reactor.io) {}
 
   void start() {
     if (!acceptor_.is_open()) return;
     accept();
-    if (files_.tls || files_.page) watch_files();
+    if (const ListenerFiles read = files(); read.tls || read.page) watch_files();
   }
 
   void close(std::string_view /*reason*/) override {
@@ -110,10 +97,7 @@ class Acceptor final : public Socket, public Admitter, public std::enable_shared
     asio::dispatch(reactor.io, std::move(begin));
   }
 
-  [[nodiscard]] ListenerFiles files() const override {
-    const std::lock_guard guard(files_mutex_);
-    return files_;
-  }
+  [[nodiscard]] ListenerFiles files() const override { return files_->current(); }
 
   void admit(Reactor& reactor, Connection::Parts client) override {
     if (client.is_surplus) refuse_as_full();
@@ -149,7 +133,7 @@ class Acceptor final : public Socket, public Admitter, public std::enable_shared
     reactor_.log.write(level, config_->listener_owner, fmt::format("the listener on {} {}", config_->local, text));
   }
 
-  /// One check is under way at a time, and `stamp_` is that one's.
+  /// One check is under way at a time.
   void watch_files() {
     if (!acceptor_.is_open()) return;
     reread_.set(time_after(std::chrono::milliseconds(500)), [self = shared_from_this()] {
@@ -159,41 +143,24 @@ class Acceptor final : public Socket, public Admitter, public std::enable_shared
 
   /// On a helper's thread.
   void reread() {
-    std::optional<ListenerFiles> files;
-    if (std::string stamp = stamp_of_files(config_->options); stamp != stamp_) {
-      stamp_ = std::move(stamp);
-      try {
-        files = read_files(config_->options, !config_->options.certificate.empty());
-      } catch (const std::exception& error) {
-        log(Level::warn, fmt::format("keeps the files that it has: {}", error.what()));
-      }
+    try {
+      if (files_->reread()) log(Level::info, "has read its changed files");
+    } catch (const std::exception& error) {
+      log(Level::warn, fmt::format("keeps the files that it has: {}", error.what()));
     }
-    reactor_.post([self = shared_from_this(), files = std::move(files)] {
-      if (files) self->replace_files(*files);
-      self->watch_files();
-    });
-  }
-
-  void replace_files(const ListenerFiles& files) {
-    {
-      const std::lock_guard guard(files_mutex_);
-      files_ = files;
-    }
-    log(Level::info, "has read its changed files");
+    reactor_.post([self = shared_from_this()] { self->watch_files(); });
   }
 
   Reactor& reactor_;
   TcpAcceptor acceptor_;
   const std::shared_ptr<SocketConfig> config_;
+  const std::unique_ptr<WatchedFiles> files_;
   std::atomic<bool> is_closed_{false};
-  mutable std::mutex files_mutex_;
-  ListenerFiles files_;
-  std::string stamp_;
   Timer retry_;
   Timer reread_;
   std::atomic<std::uint64_t> refused_{0};
   Nanos next_accept_warning_ = 0;
-  /// Only a listener with sessions has surplus clients, so no other thread comes to it.
+  /// admit() uses it too, but only for a listener with sessions, whose clients all stay on the first thread.
   Nanos next_limit_warning_ = 0;
 };
 
@@ -261,8 +228,7 @@ Listener open_listener(Reactor& reactor, Service& owner, const Url& url, NetOpti
   const auto config = std::make_shared<SocketConfig>();
   config->options = std::move(options);
   config->scheme = url.scheme;
-  const std::string stamp = stamp_of_files(config->options);
-  const ListenerFiles files = read_files(config->options, url.secure());
+  auto files = std::make_unique<WatchedFiles>(config->options, url.secure());
 
   std::shared_ptr<Acceptor> acceptor;
   // In order with the closes that were asked for earlier, so that their ports are free.
@@ -277,7 +243,7 @@ Listener open_listener(Reactor& reactor, Service& owner, const Url& url, NetOpti
     config->listener = id;
     config->listener_owner = owner.id();
     acceptor = std::make_shared<Acceptor>(reactor, bind_socket<TcpAcceptor>(reactor, address, url, owner, *config),
-                                          config, files, stamp);
+                                          config, std::move(files));
     reactor.network.sockets.add(acceptor, owner.id());
   });
   // Clients wait in the kernel's backlog until a commit is confirmed, so that a failed one has let none in.
