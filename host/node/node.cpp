@@ -1,8 +1,5 @@
 #include "node/node.hpp"
 
-#include <molt/detail/script_build.hpp>
-#include <random>
-
 #include "admin/server.hpp"
 #include "admin/standard_commands.hpp"
 #include "base/signals.hpp"
@@ -13,6 +10,7 @@
 #include "groups/lone_node.hpp"
 #include "net/feature.hpp"
 #include "node/entity_commands.hpp"
+#include "node/fixed_settings.hpp"
 #include "node/metrics.hpp"
 #include "node/module_options.hpp"
 #include "node/supervisor.hpp"
@@ -20,65 +18,6 @@
 #include "schema/json.hpp"
 
 namespace molt::host {
-namespace {
-
-using Flat = std::map<std::string, Json>;
-
-/// Tables and their values alike, by dotted key.
-void flatten(const Json& json, const std::string& key, Flat& flat) {
-  flat[key] = json;
-  if (!json.is_object()) return;
-  for (const auto& [inner, value] : json.items()) flatten(value, key + "." + inner, flat);
-}
-
-Flat flat_settings(const Settings& settings, std::initializer_list<const char*> tables) {
-  const Json all = decode_to_json(detail::encode(settings));
-  Flat flat;
-  for (const char* table : tables) flatten(all[table], table, flat);
-  return flat;
-}
-
-CoreOptions core_options(const Settings& settings) {
-  const NodeSettings& node = settings.node;
-  std::random_device entropy;
-  CoreOptions options{.node_id = std::uniform_int_distribution<std::uint64_t>(std::uint64_t{1} << 60U)(entropy),
-                      .node_name = node.name,
-                      .workers = node.workers.value_or(1),
-                      .tick = node.tick.count(),
-                      .call_timeout = node.call_timeout.count(),
-                      .max_message = node.max_message,
-                      .policy = policy_of(node)};
-  // Not [admin] or [cluster], which hold secrets.
-  for (const auto& [key, value] : flat_settings(settings, {"node", "settings"}))
-    options.settings[key] = encode_json(value, {.kind = "any"}, Source::command);
-  options.settings[std::string(detail::node_start_setting)] =
-      detail::encode(std::pair(read_clock(CLOCK_MONOTONIC), read_clock(CLOCK_REALTIME)));
-  return options;
-}
-
-/// Many projects have a logger.lua of their own, which would take the standard logger's place and lose every line.
-void check_logger(const Build& logger) {
-  if (!logger.file->is_script || logger.schema().messages.contains("LogRecord")) return;
-  throw detail::make_error(
-      MOLT_REFUSED,
-      fmt::format("{} does not handle LogRecord, and so cannot be the node's logger; rename it, or set [log] module",
-                  logger.file->file_name()));
-}
-
-/// The keys that differ, of those that a running node cannot change.
-std::vector<std::string> keys_needing_restart(const Settings& running, const Settings& wanted) {
-  const std::initializer_list<const char*> tables{"node", "admin", "metrics", "cluster", "settings", "entity", "lua"};
-  Flat before = flat_settings(running, tables);
-  Flat after = flat_settings(wanted, tables);
-  for (const auto& [key, value] : after) before.try_emplace(key);
-  std::vector<std::string> keys;
-  for (const auto& [key, value] : before) {
-    if (!value.is_object() && !after[key].is_object() && value != after[key]) keys.push_back(key);
-  }
-  return keys;
-}
-
-}  // namespace
 
 Node::Node(NodeFile file)
     : file_(std::move(file)),
@@ -89,8 +28,7 @@ Node::Node(NodeFile file)
               std::make_unique<ThreadPool>("molt-loader", 2, 1'000'000), core_->message_names, core_->log),
       isolator_({loader_, core_->router, driver_, clock_, core_->log, core_->message_names},
                 std::make_unique<ThreadPool>("molt-reporter", 1, 64)),
-      commands_(core_->log),
-      applied_(file_) {
+      commands_(core_->log) {
   // A peer that has gone, or a file at its size limit, is an error of that write and not the end of the process.
   for (const int number : {SIGPIPE, SIGXFSZ}) handle_signal(number);
   Core& core = *core_;
@@ -98,6 +36,7 @@ Node::Node(NodeFile file)
   core.launcher.set_modules(loader_);
   supervisor_ = std::make_unique<Supervisor>(core.launcher, core.jobs, core.names, core.log, settings().node,
                                              [this](const std::string& why) { request_stop(why); });
+  applier_ = std::make_unique<Applier>(file_, loader_, upgrader_.placer(), *supervisor_, core.log);
   add_stat_commands(commands_, core, loader_);
   add_message_commands(commands_, core.router);
   add_service_commands(commands_, core, loader_);
@@ -267,50 +206,11 @@ void Node::add_commands() {
                  },
                  true});
   commands_.add({"apply [--dry-run]", "Reread the node's file, and make the services match it",
-                 [this](const Request& request) { return apply(request); }, true});
-}
-
-NodeFile Node::applied() {
-  const std::lock_guard guard(mutex_);
-  return applied_;
-}
-
-Json Node::apply(const Request& request) {
-  if (!started_) throw detail::make_error(MOLT_REFUSED, "the node is still starting");
-  const bool dry_run = request.has("--dry-run");
-  const std::lock_guard guard(applying_);
-  const NodeFile file = applied_.reread();
-  std::vector<std::string> warnings;
-  const OptionsByModule modules = load_module_options(loader_, file);
-  const std::vector<ServiceSettings> services = services_of(loader_, file, warnings);
-  entity_configs_of(loader_, file, warnings);
-  for (const std::string& warning : warnings) core_->log(Level::warn, "{}", warning);
-
-  std::vector<Supervisor::Step> steps = apply_module_options(loader_, upgrader_.placer(), modules, dry_run);
-  std::ranges::move(supervisor_->apply(services, dry_run), std::back_inserter(steps));
-  // Only a change of the file's level undoes a `loglevel`.
-  if (const Level level = file.settings().log; level != applied_.settings().log) {
-    steps.push_back({"logger", "set the log level", {}});
-    if (!dry_run) core_->log.set_level(level);
-  }
-  if (!dry_run) {
-    const std::lock_guard changing(mutex_);
-    applied_ = file;
-  }
-  Json result{{"summary", ""},
-              {"changes", Json::array()},
-              {"needs_restart", keys_needing_restart(settings(), file.settings())}};
-  std::string failure;
-  for (const Supervisor::Step& step : steps) {
-    result["changes"].push_back({{"service", step.service}, {"change", step.change}, {"error", step.error}});
-    if (failure.empty() && !step.error.empty()) failure = fmt::format("{}: {}", step.service, step.error);
-  }
-  result["summary"] = fmt::format("{} {}", steps.size(), dry_run ? "to change" : "changed");
-  if (!result["needs_restart"].empty())
-    result["warning"] =
-        fmt::format("only a restart of the node changes {}", fmt::join(result["needs_restart"].get<Words>(), ", "));
-  if (!failure.empty()) throw PartialFailure(failure, std::move(result));
-  return result;
+                 [this](const Request& request) {
+                   if (!started_) throw detail::make_error(MOLT_REFUSED, "the node is still starting");
+                   return applier_->apply(request.has("--dry-run"));
+                 },
+                 true});
 }
 
 }  // namespace molt::host

@@ -7,6 +7,7 @@
 #include "isolation/isolator.hpp"
 #include "loader/loader.hpp"
 #include "net/text_server.hpp"
+#include "node/applier.hpp"
 #include "node/run_dir.hpp"
 #include "node/shutdown.hpp"
 #include "node/start_checks.hpp"
@@ -63,8 +64,6 @@ class Node {
   /// Before their store stops.
   void close_entities(Shutdown& shutdown, Nanos deadline, std::vector<std::string>& failures);
   void add_commands();
-  Json apply(const Request& request);
-  [[nodiscard]] NodeFile applied();
 
   const NodeFile file_;
   const SystemClock clock_;
@@ -74,14 +73,16 @@ class Node {
   const Ticker ticker_{core_->timers};
   Loader loader_;
   Isolator isolator_;
-  Upgrader upgrader_{loader_,       core_->services,
-                     core_->router, core_->jobs,
-                     core_->log,    [this](const auto& configs) { return check_next_start(applied(), configs); }};
+  Upgrader upgrader_{
+      loader_,       core_->services,
+      core_->router, core_->jobs,
+      core_->log,    [this](const auto& configs) { return check_next_start(applier_->applied(), configs); }};
   Commands commands_;
   std::vector<std::unique_ptr<Feature>> features_;
   /// One of those; null if the node's file has neither [[entity]] nor [cluster].
   entity::Entities* entities_ = nullptr;
   std::unique_ptr<Supervisor> supervisor_;
+  std::unique_ptr<Applier> applier_;
   std::unique_ptr<Monitor> monitor_;
   std::unique_ptr<Watcher> watcher_;
   std::unique_ptr<AdminServer> admin_;
@@ -92,9 +93,6 @@ class Node {
   std::mutex mutex_;
   std::condition_variable stop_requested_;
   std::string failure_;
-  std::mutex applying_;
-  /// The file as the last `apply` read it. It changes under both `applying_` and `mutex_`.
-  NodeFile applied_;
 };
 
 }  // namespace molt::host

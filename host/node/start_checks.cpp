@@ -27,6 +27,15 @@ std::vector<std::string> entity_configs_of(Loader& loader, const NodeFile& file,
   });
 }
 
+/// Many projects have a logger.lua of their own, which would take the standard logger's place and lose every line.
+void check_logger(const Build& logger) {
+  if (!logger.file->is_script || logger.schema().messages.contains("LogRecord")) return;
+  throw detail::make_error(
+      MOLT_REFUSED,
+      fmt::format("{} does not handle LogRecord, and so cannot be the node's logger; rename it, or set [log] module",
+                  logger.file->file_name()));
+}
+
 std::vector<std::string> disagreements_in(const Loader& loader) {
   const std::vector<std::shared_ptr<Build>> builds = loader.live_builds();
   std::vector<Peer> peers;

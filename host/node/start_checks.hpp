@@ -11,6 +11,9 @@ std::vector<ServiceSettings> services_of(Loader& loader, const NodeFile& file, s
 /// Likewise, the configs of its kinds of entities. It also throws if a module cannot be an entity.
 std::vector<std::string> entity_configs_of(Loader& loader, const NodeFile& file, std::vector<std::string>& warnings);
 
+/// Throws for a script that cannot be the node's logger.
+void check_logger(const Build& logger);
+
 /// Warnings, about the builds that are loaded.
 std::vector<std::string> disagreements_in(const Loader& loader);
 
