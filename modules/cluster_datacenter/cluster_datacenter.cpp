@@ -1,10 +1,11 @@
 // The messages of `datacenter`, for values that every node shares. They live in JetStream, so any number of these
 // services show the same ones. Whichever sets a key tells the others, which read it again if someone waits for it;
 // such a notice can be lost, so awaited keys are also read in rotation.
-#include <map>
 #include <molt/cluster.hpp>
 #include <molt/molt.hpp>
 #include <molt/services/datacenter.hpp>
+
+#include "../datacenter/waiters.hpp"
 
 namespace molt::datacenter {
 namespace {
@@ -18,24 +19,11 @@ struct Config {
 };
 MOLT_STRUCT(Config, timeout, max_waiters)
 
-struct Waiter {
-  Reply<Value> reply;
-  TimerId timer{};
-};
-MOLT_STRUCT(Waiter, reply, timer)
-
 struct State {
-  /// By key, and then by ticket.
-  std::map<std::string, std::map<std::uint64_t, Waiter>> waiters;
+  Waiters waiters;
   std::uint64_t last_ticket = 0;
 };
 MOLT_STRUCT(State, waiters, last_ticket)
-
-struct WaitExpired {
-  std::string key;
-  std::uint64_t ticket = 0;
-};
-MOLT_MESSAGE(WaitExpired, key, ticket)
 
 struct KeyChanged {
   std::string key;
@@ -61,7 +49,7 @@ struct ClusterDatacenter : Service {
 
   void resume() {
     transient = {};
-    for (const auto& [key, waiters] : state.waiters) transient.waiters += waiters.size();
+    transient.waiters = count_waiters(state.waiters);
   }
 
   Task<Value> on(Get get) { co_return co_await read(std::move(get.key)); }
@@ -91,13 +79,7 @@ struct ClusterDatacenter : Service {
   }
 
   void on(const WaitExpired& expired) {
-    const auto waiters = state.waiters.find(expired.key);
-    if (waiters == state.waiters.end()) return;
-    if (auto late = waiters->second.extract(expired.ticket)) {
-      --transient.waiters;
-      late.mapped().reply.fail("timeout", fmt::format("'{}' was not set in time", expired.key));
-    }
-    if (waiters->second.empty()) state.waiters.erase(waiters);
+    if (expire_waiter(state.waiters, expired)) --transient.waiters;
   }
 
   Task<> on(KeyChanged changed) {
@@ -145,13 +127,7 @@ struct ClusterDatacenter : Service {
   }
 
   void wake(const std::string& key, const Value& value) {
-    auto woken = state.waiters.extract(key);
-    if (!woken) return;
-    transient.waiters -= woken.mapped().size();
-    for (auto& [ticket, waiter] : woken.mapped()) {
-      cancel(waiter.timer);
-      waiter.reply.send(value);
-    }
+    transient.waiters -= answer_waiters(*this, state.waiters, key, value);
   }
 };
 

@@ -1,8 +1,9 @@
-// Values that the services of one node share. A wait is a kept reply and a timer, not a coroutine, so it neither holds
-// up an upgrade nor is lost in one.
+// Values that the services of one node share.
 #include <map>
 #include <molt/molt.hpp>
 #include <molt/services/datacenter.hpp>
+
+#include "waiters.hpp"
 
 namespace molt::datacenter {
 namespace {
@@ -13,25 +14,12 @@ struct Config {
 };
 MOLT_STRUCT(Config, max_bytes, max_waiters)
 
-struct Waiter {
-  Reply<Value> reply;
-  TimerId timer{};
-};
-MOLT_STRUCT(Waiter, reply, timer)
-
 struct State {
   std::map<std::string, Value> values;
-  /// By key, and then by ticket.
-  std::map<std::string, std::map<std::uint64_t, Waiter>> waiters;
+  Waiters waiters;
   std::uint64_t last_ticket = 0;
 };
 MOLT_STRUCT(State, values, waiters, last_ticket)
-
-struct WaitExpired {
-  std::string key;
-  std::uint64_t ticket = 0;
-};
-MOLT_MESSAGE(WaitExpired, key, ticket)
 
 /// About what an entry takes in memory.
 std::size_t cost(const std::string& key, const Value& value) {
@@ -53,7 +41,7 @@ struct Datacenter : Service {
   void resume() {
     transient = {};
     for (const auto& [key, value] : state.values) transient.bytes += cost(key, value);
-    for (const auto& [key, waiters] : state.waiters) transient.waiters += waiters.size();
+    transient.waiters = count_waiters(state.waiters);
   }
 
   Value on(const Get& get) {
@@ -71,13 +59,7 @@ struct Datacenter : Service {
     transient.bytes = bytes;
     if (set.value.is_null()) return static_cast<void>(state.values.erase(set.key));
 
-    if (auto woken = state.waiters.extract(set.key)) {
-      transient.waiters -= woken.mapped().size();
-      for (auto& [ticket, waiter] : woken.mapped()) {
-        cancel(waiter.timer);
-        waiter.reply.send(set.value);
-      }
-    }
+    transient.waiters -= answer_waiters(*this, state.waiters, set.key, set.value);
     state.values.insert_or_assign(std::move(set.key), std::move(set.value));
   }
 
@@ -97,13 +79,7 @@ struct Datacenter : Service {
   }
 
   void on(const WaitExpired& expired) {
-    const auto waiters = state.waiters.find(expired.key);
-    if (waiters == state.waiters.end()) return;
-    if (auto late = waiters->second.extract(expired.ticket)) {
-      --transient.waiters;
-      late.mapped().reply.fail("timeout", fmt::format("'{}' was not set in time", expired.key));
-    }
-    if (waiters->second.empty()) state.waiters.erase(waiters);
+    if (expire_waiter(state.waiters, expired)) --transient.waiters;
   }
 };
 
