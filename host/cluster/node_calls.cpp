@@ -1,7 +1,6 @@
 #include "cluster/node_calls.hpp"
 
 #include "admin/standard_commands.hpp"
-#include "base/files.hpp"
 #include "cluster/digest.hpp"
 #include "schema/json.hpp"
 

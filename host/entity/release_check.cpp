@@ -1,6 +1,5 @@
 #include "entity/release_check.hpp"
 
-#include "entity/entity.hpp"
 #include "upgrade/crossing.hpp"
 
 namespace molt::host::entity {

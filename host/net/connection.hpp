@@ -80,7 +80,7 @@ class Connection final : public Socket, private TransportUser, public std::enabl
 
   void deliver(Service& service, const Envelope& notification);
   [[nodiscard]] bool is_open_for(ServiceId owner) const { return inbox_.is_open_for(owner); }
-  bool set_paused(ServiceId owner, bool paused) { return inbox_.set_paused(owner, paused); }
+  void set_paused(ServiceId owner, bool paused) { inbox_.set_paused(owner, paused); }
   molt_status hand_over(ServiceId owner, ServiceId to);
   void read(const Caller& caller, std::uint64_t size, Nanos deadline);
 

@@ -77,12 +77,11 @@ bool Inbox::is_open_for(ServiceId owner) const {
   return held_by(owner);
 }
 
-bool Inbox::set_paused(ServiceId owner, bool paused) {
+void Inbox::set_paused(ServiceId owner, bool paused) {
   const std::lock_guard guard(mutex_);
-  if (!held_by(owner)) return false;
+  if (!held_by(owner)) return;
   paused_ = paused;
   notify();
-  return true;
 }
 
 molt_status Inbox::hand_over(ServiceId owner, ServiceId to, NetOpened opened) {

@@ -52,7 +52,7 @@ class Inbox {
   Taken take(const Envelope& notification);
   /// Whether set_paused() and hand_over() would accept this owner.
   [[nodiscard]] bool is_open_for(ServiceId owner) const;
-  bool set_paused(ServiceId owner, bool paused);
+  void set_paused(ServiceId owner, bool paused);
   molt_status hand_over(ServiceId owner, ServiceId to, NetOpened opened);
 
   [[nodiscard]] Status status() const;

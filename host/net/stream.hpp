@@ -4,7 +4,6 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/udp.hpp>
 #include <memory>
-#include <span>
 #include <vector>
 
 #include "base/descriptors.hpp"

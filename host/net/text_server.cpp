@@ -6,7 +6,8 @@
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 
-#include "net/reactor.hpp"
+#include "base/thread_pool.hpp"
+#include "net/timer.hpp"
 #include "wire/url.hpp"
 
 namespace molt::host::net {

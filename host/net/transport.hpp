@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+#include <span>
 
 #include "net/stream.hpp"
 

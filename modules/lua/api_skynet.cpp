@@ -13,7 +13,6 @@
 #include "codec.hpp"
 #include "libraries.hpp"
 #include "program.hpp"
-#include "values.hpp"
 
 namespace molt::lua {
 namespace {

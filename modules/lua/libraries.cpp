@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "program.hpp"
-#include "values.hpp"
 
 extern "C" int luaopen_cjson(lua_State* lua);
 

@@ -7,7 +7,6 @@
 #include <memory>
 #include <molt/molt.hpp>
 #include <molt/services/postgres_store.hpp>
-#include <optional>
 #include <random>
 #include <utility>
 

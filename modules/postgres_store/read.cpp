@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <string>
-#include <vector>
 
 #include "../store/limits.hpp"
 #include "schema.hpp"
