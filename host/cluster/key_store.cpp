@@ -11,7 +11,7 @@ namespace {
 
 /// A subject must fit, with the rest of its line, in the 4096 bytes that a server allows.
 constexpr std::size_t longest_plain_key = 512;
-/// A bucket of the first release lacks it, and keeps its revisions.
+/// A timed bucket's description. One that was made without it keeps the revisions that it has.
 constexpr std::string_view timed_mark = "revisions start at the time of creation";
 
 std::string from_base64(const std::string& text) {

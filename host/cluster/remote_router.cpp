@@ -32,13 +32,13 @@ molt_status RemoteRouter::check_request(const molt_target& to, std::size_t size)
   return links_.check(found.address.node, FrameKind::send, Frame{.name = found.name}.size() + size);
 }
 
-void RemoteRouter::greeted(NodeId node, ServiceId service) {
+void RemoteRouter::report_peer(NodeId node, ServiceId service) {
   router_.post(links_.introduced, {.type = detail::type_of<PeerNews>()}, detail::encode(PeerNews{node, service}),
                Mailbox::Limits::ignore);
 }
 
 void RemoteRouter::lost(NodeId node) {
-  greeted(node, 0);
+  report_peer(node, 0);
   names_.lost(node);
   calls_.lost(node);
   watches_.lost(node);

@@ -34,10 +34,12 @@ class RemoteRouter final : public Remote, private Links::Listener {
 
  private:
   void linked(NodeId node) override { names_.linked(node); }
-  void greeted(NodeId node, ServiceId service) override;
+  void greeted(NodeId node, ServiceId service) override { report_peer(node, service); }
   void lost(NodeId node) override;
   bool deliver(NodeId node, const Frame& frame) override;
   void deliver_request(const Frame& frame);
+  /// Tells the service that this node introduces of that node's, which is 0 if it has none or is lost.
+  void report_peer(NodeId node, ServiceId service);
 
   Router& router_;
   Traffic& traffic_;

@@ -3,6 +3,9 @@
 namespace molt::host::cluster {
 namespace {
 
+/// Bounds what other nodes can have this one remember.
+constexpr std::size_t most_served = std::size_t{1} << 22U;
+
 std::string target_text(const molt_target& target) {
   return target.name.size != 0 ? std::string(detail::view(target.name)) : Address(target.address).text();
 }
@@ -67,7 +70,7 @@ void RemoteWatches::lost(NodeId node) {
 
 void RemoteWatches::serve_watch(NodeId node, const Frame& frame) {
   const Key watch{node, frame.call};
-  if (served_.size() >= most_entries) return report_exit(watch, {}, molt_status_code(MOLT_REFUSED));
+  if (served_.size() >= most_served) return report_exit(watch, {}, molt_status_code(MOLT_REFUSED));
   const ServiceId id = receiver_of(frame, router_);
   if (!served_by_service_.contains(id)) {
     // Before any later frame is delivered, since that may be what ends the service.

@@ -50,7 +50,7 @@ class RemoteWatches {
   std::map<Key, Watch> watches_;
   std::map<std::pair<ServiceId, std::string>, Key> watches_by_target_;
 
-  /// The watches of this node's services.
+  /// The watches that are kept on this node's services, by watchers on any node.
   std::map<Key, ServiceId> served_;
   /// A service stays here until it ends, so that it is asked only once to tell of that.
   std::unordered_map<ServiceId, std::set<Key>> served_by_service_;

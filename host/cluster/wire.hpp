@@ -16,8 +16,6 @@ using NodeId = std::uint64_t;
 inline constexpr std::uint32_t wire_magic = 0x4d4f4c54;  // "MOLT"
 inline constexpr std::uint32_t wire_version = 1;
 inline constexpr std::size_t most_peers = 4096;
-/// The most that other nodes can have this one remember, of each of watches and names.
-inline constexpr std::size_t most_entries = std::size_t{1} << 22U;
 
 inline Nanos steady_now() noexcept { return read_clock(CLOCK_MONOTONIC); }
 

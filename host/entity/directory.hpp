@@ -110,7 +110,7 @@ class Directory {
   struct Line {
     /// Of the latest instance.
     ServiceId service = 0;
-    /// The same, if it takes requests.
+    /// That instance, for as long as it takes requests.
     Entity* open = nullptr;
     std::vector<std::shared_ptr<KeyOwner>> owners;
   };

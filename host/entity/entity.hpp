@@ -81,7 +81,7 @@ class Entity final : public Durability, public KeyOwner {
     bool is_lasting = false;
   };
   [[nodiscard]] Tie tie() const;
-  /// Unless it has work.
+  /// Ends the instance in order, unless it has work.
   void stop_if_quiet() { stop_if_unused_since(never); }
 
  private:
@@ -108,7 +108,7 @@ class Entity final : public Durability, public KeyOwner {
   void release_until(std::uint64_t commit);
   void update_status();
   void arm();
-  /// Unless it has been used after that time, or has work.
+  /// Stops it, unless it has been used after that time or has work. Returns whether it did.
   bool stop_if_unused_since(Nanos time);
   void finish();
 

@@ -67,7 +67,7 @@ class Mover {
     /// 0 if it has none any more.
     NodeId heir = 0;
     Stage stage = Stage::waiting;
-    /// Of the next try, or of the end of this one.
+    /// When the next try may begin, or when the one under way is called off.
     Nanos due = 0;
     Nanos began = 0;
     Nanos patience = 0;

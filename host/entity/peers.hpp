@@ -45,7 +45,7 @@ class Peers {
 
   /// What is announced, less the shards.
   Serving own;
-  /// No shard is, since this node is about to stop.
+  /// It announces no shard and no lease, since this node is about to stop.
   bool is_hidden = false;
 
  private:

@@ -66,7 +66,7 @@ void PostQueues::unblock(const PostId& id) {
   if (std::exchange(lane.queues[shard.number].is_blocked, false)) read_by(lane, shard, 0);
 }
 
-void PostQueues::doubt_all() {
+void PostQueues::reread_all() {
   for (Lane& lane : lanes_) {
     for (const Shard& shard : lane.kind->shards) {
       if (shard.is_owned) read_by(lane, shard, 0);

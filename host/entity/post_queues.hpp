@@ -23,15 +23,15 @@ class PostQueues {
   [[nodiscard]] bool owns(const PostId& id) const;
   /// This node has just stored it. False, with the post untouched, if it is for another node's shard.
   bool add(Post& post);
-  /// Another node says that it has stored this one. False likewise.
+  /// Another node says that it has stored this one. False if it is not for this node's shards.
   bool expect(const PostId& id);
   /// Its removal has been stored.
   void remove(const PostId& id);
-  /// Likewise, for another node's cancel.
+  /// Another node's cancel has been carried out, and that is stored.
   void forget_cancel(const PostId& id);
 
   /// Has every queue read again.
-  void doubt_all();
+  void reread_all();
   /// Forgets those of shards that are no longer owned.
   void drop_others();
 
@@ -46,9 +46,9 @@ class PostQueues {
 
  private:
   struct Queue {
-    /// A wall time.
+    /// The wall time at which it is next to be read.
     Nanos read_at = never;
-    /// The same, for what has been heard of since the latest read began, and which that may have missed.
+    /// The earliest time asked for since the latest read began. That read may have missed the post.
     Nanos read_again_at = never;
     /// How many entries the last read had a use for.
     std::uint32_t length = 0;
@@ -77,7 +77,7 @@ class PostQueues {
   Task<> read(Lane& lane);
   /// Returns how many entries were of use.
   std::uint32_t take_page(Lane& lane, std::uint32_t first, const store::Page& page, std::uint32_t limit, Nanos now);
-  /// The same for the start of one queue. Returns when to read it again, or nothing if it may have more that is due.
+  /// Takes the start of one queue. Returns when to read it again, or nothing if it may have more that is due.
   std::optional<Nanos> take_entries(std::span<const store::Entry> entries, Nanos now, Queue& queue, bool& has_news);
 
   StoreCalls& store_;

@@ -15,7 +15,7 @@ class ReleaseCheck final : public StoredStates {
   [[nodiscard]] std::string why_unfit(const BuildFile& build) const;
   /// Brings the Catalog up to date with the kinds' builds, if they may have changed. True while one is on trial.
   bool settle();
-  /// Another node's may have.
+  /// Has the next settle() look again, since another node's builds may have changed.
   void unsettle() noexcept { is_unsettled_ = true; }
   /// For the other nodes.
   [[nodiscard]] Hosting describe(const EntityKind& kind) const;

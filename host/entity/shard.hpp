@@ -52,10 +52,11 @@ struct Shard final : NameScope {
   std::atomic<std::uint64_t> departures{0};
   /// The other node that says that it serves it, or 0.
   std::atomic<NodeId> node{0};
-  /// Requests to it are waiting in the Routes: any, and how many of other nodes'.
+  /// Requests to it are held in the Routes.
   std::atomic<bool> has_held{false};
+  /// How many of those have come from other nodes.
   std::atomic<std::uint32_t> held_for_others{0};
-  /// Requests from its entities are.
+  /// How many requests from its entities are held there, for any shard.
   std::atomic<std::uint32_t> held_from{0};
 
   // For the Worker's turn

@@ -17,7 +17,7 @@ class StoreCalls {
   StoreCalls(molt::Service& worker, const Directory::Parts& parts, const Keys& own_keys) noexcept
       : keys(own_keys), worker_(worker), queue_(parts.queue), log_(parts.log) {}
 
-  /// Null for success.
+  /// Keeps the store's trouble up to date, and logs each change of it. `error` is null for success.
   void note_outcome(Side side, const Error* error) {
     if (!queue_.set_trouble(side, error != nullptr ? error->what() : "")) return;
     const char* verb = side == Side::reads ? "load from" : "save to";

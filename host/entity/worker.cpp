@@ -131,7 +131,7 @@ class Worker final : public molt::Service, private Ownership::Listener {
     peers_->take(news);
     changed_.wake_one();
     if (!own_ || news.service == 0) return;
-    own_->posts.doubt_all();  // for what it has posted while there was no link
+    own_->posts.reread_all();  // for what it has posted while there was no link
     directory().parts.queue.wake();
   }
 
@@ -229,7 +229,7 @@ class Worker final : public molt::Service, private Ownership::Listener {
 
   void head_changed(bool has_orphans) override {
     own_->posts.drop_others();
-    if (has_orphans) own_->posts.doubt_all();
+    if (has_orphans) own_->posts.reread_all();
     setup_->check.unsettle();
     if (own_->mover) {
       own_->mover->set_doubted(own_->rivals.has_senior());

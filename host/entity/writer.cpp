@@ -70,7 +70,7 @@ Task<> Writer::run() {
     // After the items are taken, so that the store has the schemas of their records first.
     if (clock.steady() >= ownership_.next_update()) co_await ownership_.update();
     if (directory_.is_clustered() && clock.steady() >= sweep_at_) {  // for posts whose news was lost
-      posts_.doubt_all();
+      posts_.reread_all();
       sweep_at_ = clock.steady() + directory_.options.lease;
     }
     Task<> writing = write();

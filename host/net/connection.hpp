@@ -142,8 +142,9 @@ class Connection final : public Socket, private TransportUser, public std::enabl
   EarliestTimer timer_;
   Nanos last_heard_ = time_now();
   RateLimit rate_;
-  /// The end of the wait for a reply to a peer that has half-closed, and then of the close.
+  /// Until when a peer that has half-closed may still get a reply.
   Nanos linger_until_ = never;
+  /// When a close that has not finished is cut short.
   Nanos close_by_ = never;
   /// Why the peer sends no more, if it does not; or what it is told at the close.
   std::string reason_;

@@ -17,7 +17,7 @@ struct ResponseForm {
   bool is_old = false;
 };
 
-/// Throws bad_message likewise, and for a status that is not a final one. `still_to_come` is how much of the body
+/// Throws as format_request does, and for a status that is not a final one. `still_to_come` is how much of the body
 /// follows that in `response`.
 std::string format_response(const HttpResponse& response, ResponseForm form, std::uint64_t still_to_come = 0);
 

@@ -6,7 +6,8 @@
 
 namespace molt::host::net {
 
-/// A small HTTP server that answers GET and HEAD with text. It has threads of its own, and needs no worker.
+/// A small HTTP server that answers GET and HEAD with text. Unlike a listener, it has threads of its own and no owner,
+/// so that health checks are answered with every worker stuck.
 class TextServer {
  public:
   struct Page {

@@ -9,8 +9,8 @@ namespace entity {
 class Entities;
 }
 
-/// erase, entities and posts, and `state` for an entity that is not live. `entities` is null for a node that has none,
-/// where they say so.
+/// erase, entities, posts and drain, and `state` for an entity that is not live. `entities` is null for a node that has
+/// none, where they say so.
 void add_entity_commands(Commands& commands, entity::Entities* entities, const MessageNames& message_names);
 
 }  // namespace molt::host

@@ -9,7 +9,7 @@ namespace molt::host {
 /// A node's folder for private module copies and crash reports, held against any other node.
 class RunDir {
  public:
-  /// Clears away what earlier runs left, but for the reports and module copies of the latest crashes.
+  /// Removes earlier runs' module copies, but for those of the latest crashes. Crash reports all stay.
   RunDir(std::filesystem::path folder, std::uint64_t node_id);
 
   [[nodiscard]] std::filesystem::path copies() const { return folder_ / ("modules-" + run_); }
