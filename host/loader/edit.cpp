@@ -196,7 +196,8 @@ bool Loader::Edit::reload() {
   return true;
 }
 
-/// A build that no service has started on is no more than a guess, and one that has failed is less.
+/// The best build to go back to. The current one is that only if it has not failed, is not on trial, and has either had
+/// a service or has no predecessor.
 std::shared_ptr<const BuildFile> Loader::Edit::last_that_ran() const {
   if (!module_.current || module_.failed || module_.before_trial) return module_.previous;
   const bool has_run = module_.current->has_run || module_.left_behind != 0;

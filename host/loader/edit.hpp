@@ -62,9 +62,11 @@ class Loader::Edit {
   void note_fell_short() { module_.fell_short = true; }
   /// At the end of an upgrade. With `unchanged`, it has changed other modules and not this one.
   void note_release(bool unchanged, bool finished);
-  /// Has this build pass for bad if another module's build crashes the node.
+  /// If `needed`, which is a build of the `other` module, crashes the node, then `file` does not run after the restart
+  /// either.
   void tie(const BuildFile& file, Edit& other, const Build& needed);
 
+  /// Whether start() would choose the current build again.
   [[nodiscard]] bool restart_runs_current() const;
 
  private:
@@ -88,11 +90,12 @@ class Loader::Edit {
   void show_failed_trial(const Build& failed, const Build& in_its_place);
   void set_lineage(Lineage lineage);
   Record& record_of(const Build& build);
-  /// Has that file created if the build crashes the node.
+  /// Has Loader::blame() create the file of that verdict if the build crashes the node.
   void on_crash(const Build& build, const std::filesystem::path& verdict);
   /// Whether there are services for a rollback to take to the current build.
   [[nodiscard]] bool has_strays() const;
   void keep_last_that_ran();
+  /// Runs a change to the History, and logs a warning if it throws.
   void remember(const std::function<void()>& write);
 
   Loader& loader_;

@@ -63,11 +63,12 @@ std::optional<History::Verdict> History::verdict_on(std::uint64_t hash) const {
   return std::nullopt;
 }
 
-std::vector<fs::path> History::files(bool builds) const {
+std::vector<fs::path> History::files(Files which) const {
   std::multimap<fs::file_time_type, fs::path, std::greater<>> by_time;
   std::error_code missing;
   for (const fs::path& file : fs::directory_iterator(folder_, missing)) {
-    if ((file.extension() == ".so") == builds) by_time.emplace(fs::last_write_time(file, missing), file);
+    if ((file.extension() == ".so") == (which == Files::builds))
+      by_time.emplace(fs::last_write_time(file, missing), file);
   }
   std::vector<fs::path> found;
   for (const auto& [time, file] : by_time) found.push_back(file);
@@ -75,7 +76,7 @@ std::vector<fs::path> History::files(bool builds) const {
 }
 
 fs::path History::last_good(std::uint64_t except) const {
-  for (const fs::path& file : exists() ? files(true) : std::vector<fs::path>()) {
+  for (const fs::path& file : exists() ? files(Files::builds) : std::vector<fs::path>()) {
     const std::uint64_t hash = hash_in(file);
     if (hash != except && !verdict_on(hash) && hash_of_build(read_file(file, largest_module)) == hash) return file;
   }
@@ -110,7 +111,7 @@ void History::keep(const BuildFile& file) const {
     fs::rename(incoming, kept);
   }
   fs::last_write_time(kept, fs::file_time_type::clock::now());
-  for (std::size_t good = 0; const fs::path& each : files(true)) {
+  for (std::size_t good = 0; const fs::path& each : files(Files::builds)) {
     if (verdict_on(hash_in(each)) || ++good > builds_kept) fs::remove(each);
   }
 }
@@ -118,7 +119,7 @@ void History::keep(const BuildFile& file) const {
 void History::reject(std::uint64_t hash, Verdict verdict) const {
   make_folder();
   write_file(path_of(hash, verdict), {});
-  for (std::size_t newer = 0; const fs::path& each : files(false)) {
+  for (std::size_t newer = 0; const fs::path& each : files(Files::marks)) {
     if (++newer > verdicts_kept) fs::remove(each);
   }
 }

@@ -51,9 +51,12 @@ class History {
   [[nodiscard]] std::filesystem::path path_of(std::uint64_t hash, Verdict verdict) const;
 
  private:
+  /// The marks are the empty files.
+  enum class Files : bool { marks, builds };
+
   [[nodiscard]] std::optional<Verdict> verdict_on(std::uint64_t hash) const;
   /// Newest first.
-  [[nodiscard]] std::vector<std::filesystem::path> files(bool builds) const;
+  [[nodiscard]] std::vector<std::filesystem::path> files(Files which) const;
   [[nodiscard]] std::filesystem::path sat_out_path(std::uint64_t hash) const;
   void make_folder() const;
 

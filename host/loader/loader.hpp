@@ -71,8 +71,6 @@ struct GenerationInfo {
 
 /// A node's modules and their generations. Thread-safe. Whatever fails throws molt::Error and changes nothing.
 class Loader final : public ModuleSource {
-  struct Module;
-
  public:
   class Edit;
 
@@ -159,7 +157,7 @@ class Loader final : public ModuleSource {
     std::mutex editing;
     std::vector<Record> records;
     std::uint32_t last_number = 0;
-    /// By the hash of a file.
+    /// Each file's Generation::build_number, by its hash.
     std::map<std::uint64_t, std::uint32_t> build_numbers;
     /// Under the loader's mutex.
     std::uint64_t crashes = 0;

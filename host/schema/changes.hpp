@@ -42,7 +42,7 @@ inline bool is_within(std::string_view field, std::string_view outer) {
 /// Whether every value of one scalar type is read back whole as the other.
 bool widens(const Type& from, const Type& to);
 
-/// `field` is what the two types themselves are called.
+/// Each change's field begins with `field`, the name of the value that has these types.
 std::vector<Change> compare(const Type& from, const Type& to, const char* part, const std::string& field);
 
 struct Transition {
