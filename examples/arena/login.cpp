@@ -27,6 +27,7 @@ MOLT_STRUCT(LoginConfig, map_size, max_maps, max_logins, drones, save_every, log
 struct Visitor {
   Client client;
   std::string peer;
+  /// None while their login is being checked.
   molt::TimerId deadline{};
 };
 MOLT_STRUCT(Visitor, client, peer, deadline)
@@ -74,6 +75,15 @@ struct Login : molt::NetService {
     fork(import_accounts());
   }
 
+  /// A crash ends the logins that are being checked.
+  void resume() {
+    std::erase_if(state.visitors, [&](const auto& entry) {
+      if (entry.second.deadline != molt::TimerId{}) return false;
+      turn_away(*this, entry.second.client, "unavailable");
+      return true;
+    });
+  }
+
   void on(const molt::GateOpened& opened) {
     const Client client{opened.connection, opened.subprotocol != "molt.1"};
     state.visitors[opened.connection] = {client, opened.peer, after(config.login_timeout, TooSlow{client})};
@@ -86,7 +96,7 @@ struct Login : molt::NetService {
   molt::Task<> on(const molt::NetFrame& frame) {
     const auto visitor = state.visitors.find(frame.connection);
     if (visitor == state.visitors.end()) co_return;
-    cancel(visitor->second.deadline);
+    cancel(std::exchange(visitor->second.deadline, {}));
     pause(frame.connection);  // one attempt for each connection; what follows it is for the map
     co_await (visitor->second.client.speaks_text ? log_in_by_text(frame) : Api::dispatch(*this, frame));
     if (forget(frame.connection)) close(frame.connection, "refused");

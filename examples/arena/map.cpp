@@ -59,6 +59,9 @@ struct Map : molt::NetService {
   void resume() {
     if (state.ticker != molt::TimerId{} && state.period != rules::tick) start_ticking();
     tell(*this, audience(), rules_of(build_number()));
+    for (const auto& [connection, account] : state.accounts) {
+      if (player_on(connection) == nullptr) fork(admit(connection));  // a crash has ended the first try
+    }
   }
 
   molt::Task<> stop() {
@@ -74,15 +77,7 @@ struct Map : molt::NetService {
     guest.client = join.client;
     ++guest.joins;
     state.accounts[connection] = join.account;
-    try {
-      const std::int64_t score =
-          guest.score ? *guest.score : (co_await call(account_named(join.account), GetAccount{})).points;
-      if (Guest* present = guest_on(connection)) enter(*present, join.client, score);
-      co_return;
-    } catch (const molt::Error& error) {
-      log(molt::Level::error, "cannot load the score of {}: {}", join.name, error.what());
-    }
-    co_await leave(connection, "unavailable");
+    return admit(connection);
   }
 
   molt::Task<> on(const molt::NetFrame& frame) {
@@ -156,6 +151,21 @@ struct Map : molt::NetService {
     const std::chrono::nanoseconds late = now().time_since_epoch() - state.due;
     ++state.lateness[std::chrono::microseconds(std::clamp(std::chrono::ceil<Bucket>(late), Bucket(), last)).count()];
     if (late.count() >= 0) state.due += state.period * (1 + (late / state.period));  // as the timer skips beats
+  }
+
+  /// Loads a guest's score, and puts them into the world.
+  molt::Task<> admit(molt::ConnectionId connection) {
+    if (guest_on(connection) == nullptr) co_return;
+    const Guest guest = *guest_on(connection);
+    try {
+      const std::string account = account_named(state.accounts.at(connection));
+      const std::int64_t score = guest.score ? *guest.score : (co_await call(account, GetAccount{})).points;
+      if (Guest* present = guest_on(connection)) enter(*present, guest.client.value_or(Client()), score);
+      co_return;
+    } catch (const molt::Error& error) {
+      log(molt::Level::error, "cannot load the score of {}: {}", guest.name, error.what());
+    }
+    co_await leave(connection, "unavailable");
   }
 
   void enter(Guest& guest, Client client, std::int64_t score) {

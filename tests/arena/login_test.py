@@ -2,6 +2,8 @@
 import asyncio
 import contextlib
 import json
+import os
+import signal
 import sqlite3
 import unittest
 import urllib.error
@@ -23,8 +25,10 @@ async def expect(client: Client, *types: str) -> Any:
 
 
 class Login(unittest.IsolatedAsyncioTestCase):
-    def start(self, login: str = CHEAP_HASH) -> None:
-        self.node = self.enterContext(Node(arena_config(login).replace('.db"', '.db", lock_timeout = "1m"')))
+    def start(self, login: str = CHEAP_HASH, isolated: tuple[str, ...] = ()) -> None:
+        config = arena_config(login).replace('.db"', '.db", lock_timeout = "1m"')
+        config += "".join(f'[[module]]\nname = "{name}"\nisolate = true\nhang_after = "5min"\n' for name in isolated)
+        self.node = self.enterContext(Node(config))
         self.address = self.node.address()
         asyncio.get_running_loop().slow_callback_duration = PATIENCE  # Node's functions block
 
@@ -176,6 +180,35 @@ class Login(unittest.IsolatedAsyncioTestCase):
             self.assertEqual((await next(attempts))[1], "busy")
         self.assertEqual((await next(attempts))[1], 1)
         self.assertEqual((await self.log_in("Cy"))[1], 1)
+
+    def signal(self, module: str, number: int) -> None:
+        os.kill(self.node.current(module)["pid"], number)
+
+    async def test_a_crash_of_the_login_turns_away_those_whom_it_was_checking(self) -> None:
+        self.start(isolated=("arena_login",))
+        with contextlib.closing(sqlite3.connect(self.node.config.parent / "arena.db")) as another_program:
+            another_program.execute("BEGIN IMMEDIATE")
+            client = await self.connect()
+            await client.send("login\nAda\nsecret")
+            eventually(lambda: len(self.node.ctl("list", "--module", "arena_account")) == 2)
+            self.signal("arena_login", signal.SIGKILL)
+            self.assertEqual((await expect(client, "welcome", "bye"))["why"], "unavailable")
+        self.assertEqual((await self.log_in("Ada"))[1], 1)
+
+    async def test_a_crash_of_a_map_while_it_loads_a_score_still_lets_that_player_in(self) -> None:
+        self.start(CHEAP_HASH + ', save_every = "1h"', isolated=("arena_map", "arena_account"))
+        await self.log_in("Ada")
+        self.signal("arena_map", signal.SIGSTOP)
+        client = await self.connect()
+        await client.send("login\nBo\nsecret")
+        eventually(lambda: any("Bo logged in" in line for line in self.node.audit()))
+        self.signal("arena_account", signal.SIGSTOP)
+        self.signal("arena_map", signal.SIGCONT)
+        eventually(lambda: self.node.ctl("stat", "map-1")["calls"] == 1)
+        self.signal("arena_map", signal.SIGKILL)
+        eventually(lambda: self.node.current("arena_map")["crashes"] == 1)
+        self.signal("arena_account", signal.SIGCONT)
+        self.assertEqual((await expect(client, "welcome", "bye"))["type"], "welcome")
 
     async def test_without_the_store_nobody_gets_in_until_it_is_back(self) -> None:
         self.start()
