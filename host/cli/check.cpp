@@ -7,6 +7,7 @@
 #include "cli/render.hpp"
 #include "cli/typescript.hpp"
 #include "config/node_file.hpp"
+#include "loader/build_contents.hpp"
 #include "loader/history.hpp"
 #include "schema/json.hpp"
 #include "schema/peers.hpp"
@@ -16,18 +17,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-host::BuildFile probe_file(const fs::path& file, const std::string& expected_name,
-                           const host::Folders& folders = host::standard_folders(),
-                           const host::LuaOptions& lua = {}) try {
-  const std::string bytes = host::read_build(file, folders, lua);
+host::BuildContents read_module(const fs::path& file) {
+  return host::BuildContents::read(file, host::standard_folders(), {});
+}
+
+host::BuildFile probe_file(const host::BuildContents& contents, const std::string& expected_name = {}) try {
+  const auto& [file, bytes, hash] = contents;
   std::optional<host::TemporaryFolder> scratch;
   const fs::path build = host::is_script(file) ? scratch.emplace() / "build.so" : file;
   if (scratch) host::write_file(build, bytes);
-  host::BuildFile probed(build, bytes);
+  host::BuildFile probed(build, bytes, hash);
   if (!expected_name.empty()) probed.check_name(expected_name);
   return probed;
 } catch (const std::exception& error) {
-  throw detail::make_error(MOLT_REFUSED, fmt::format("cannot load {}: {}", file.string(), error.what()));
+  throw host::cannot_load(contents.path, error);
 }
 
 void warn(const std::string& text) { fmt::print(stderr, "warning: {}\n", detail::printable(text)); }
@@ -46,17 +49,16 @@ Checked checked(const host::BuildFile& file, bool is_fallback) {
 /// The build that a node would start with.
 Checked check_module(const host::NodeFile& node, const std::string& module) {
   const host::Folders folders = node.module_folders();
-  const fs::path file = host::find_module(folders, module);
-  const auto read = [&] { return host::read_build(file, folders, node.lua()); };
-  if (const auto fallback = host::History(node.settings().node.run_dir, module).instead_of(file, read)) {
+  const auto file = host::BuildContents::read(host::find_module(folders, module), folders, node.lua());
+  if (const auto fallback = host::History(node.settings().node.run_dir, module).instead_of(file.path, file.hash)) {
     warn(fallback->why);
     try {
-      if (!fallback->file.empty()) return checked(probe_file(fallback->file, module), true);
+      if (!fallback->file.empty()) return checked(probe_file(read_module(fallback->file), module), true);
     } catch (const Error& error) {
       warn(std::string(error.text()));
     }
   }
-  return checked(probe_file(file, module, folders, node.lua()), false);
+  return checked(probe_file(file, module), false);
 }
 
 }  // namespace
@@ -93,7 +95,7 @@ int check(const std::string& config) {
 }
 
 int inspect(const std::string& file, bool json) {
-  const host::BuildFile probed = probe_file(file, {});
+  const host::BuildFile probed = probe_file(read_module(file));
   const host::Json description = host::describe_module(probed.name, probed.build_id, probed.schema);
   fmt::print("{}", json ? host::dump_json(description) + "\n" : render(description));
   return 0;
@@ -102,7 +104,7 @@ int inspect(const std::string& file, bool json) {
 int types(const std::vector<std::string>& files) {
   std::map<std::string, host::ModuleSchema> modules;
   for (const std::string& file : files) {
-    const host::BuildFile probed = probe_file(file, {});
+    const host::BuildFile probed = probe_file(read_module(file));
     if (probed.schema.requests.empty() && probed.schema.pushes.empty())
       throw std::runtime_error(file + " has no ClientApi: it calls neither dispatch() nor push() of one");
     if (!modules.emplace(probed.name, probed.schema).second)

@@ -73,7 +73,7 @@ NodeReport NodeCalls::status() const {
 }
 
 std::string NodeCalls::digest(std::string_view module) const {
-  return sha256(identity_of(loader_.read(find_module(loader_.folders(), module))));
+  return sha256(identity_of(loader_.read_module(module).bytes));
 }
 
 std::string NodeCalls::file_name(std::string_view module) const {

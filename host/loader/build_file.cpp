@@ -61,9 +61,6 @@ std::string explain_link_error(std::string error) {
   return error;
 }
 
-BuildFile::BuildFile(std::filesystem::path file, std::string_view bytes)
-    : BuildFile(std::move(file), bytes, hash_of_build(bytes)) {}
-
 BuildFile::BuildFile(std::filesystem::path file, std::string_view bytes, std::uint64_t known_hash)
     : path(std::move(file)),
       descriptor(checked(open(path.c_str(), O_RDONLY | O_CLOEXEC), "cannot read " + path.string())),

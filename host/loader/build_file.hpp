@@ -21,8 +21,6 @@ inline constexpr const char* script_keeps_locals =
 class BuildFile {
  public:
   /// `bytes` are its contents. Throws, with the cause, if loading it would fail, crash or hang.
-  BuildFile(std::filesystem::path file, std::string_view bytes);
-  /// The same, for a caller that has their hash_of_build() already.
   BuildFile(std::filesystem::path file, std::string_view bytes, std::uint64_t known_hash);
   /// The same for a private copy, which it makes at `path` and removes with itself.
   static std::shared_ptr<const BuildFile> copy(const std::filesystem::path& path, std::string_view bytes,

@@ -18,10 +18,6 @@ struct MappedBuild final : Build {
   void map() { code = mapping.emplace(file).descriptor(); }
 };
 
-Error cannot_load(const std::string& what, const std::exception& error) {
-  return detail::make_error(MOLT_REFUSED, fmt::format("cannot load {}: {}", what, error.what()));
-}
-
 }  // namespace
 
 Loader::Edit::Edit(Loader& loader, std::string_view module)
@@ -64,20 +60,12 @@ Candidate Loader::Edit::stage_previous() {
   const fs::path of_earlier_run = module_.current ? history_.last_good(module_.current->file->hash) : fs::path();
   if (of_earlier_run.empty())
     throw detail::make_error(MOLT_REFUSED, fmt::format("{} has no previous build to go back to", module_.name));
-  Candidate candidate = stage(read(of_earlier_run), true);
+  Candidate candidate = stage(loader_.read(of_earlier_run), true);
   module_.previous = candidate.file;
   return candidate;
 }
 
-Loader::Edit::Contents Loader::Edit::read(const fs::path& path) const try {
-  std::string bytes = loader_.read(path);
-  const std::uint64_t hash = hash_of_build(bytes);
-  return {path, std::move(bytes), hash};
-} catch (const std::exception& error) {
-  throw cannot_load(path, error);
-}
-
-Candidate Loader::Edit::stage(const Contents& contents, bool is_private) try {
+Candidate Loader::Edit::stage(const BuildContents& contents, bool is_private) try {
   const auto& [path, bytes, hash] = contents;
   std::shared_ptr<const BuildFile> file = find_kept(hash);
   for (const std::shared_ptr<Build>& build : live()) {
@@ -158,12 +146,12 @@ std::shared_ptr<Build> Loader::Edit::add_generation(const Candidate& candidate, 
 }
 
 void Loader::Edit::start() {
-  const Contents in_folder = read_from_folder();
+  const BuildContents in_folder = read_from_folder();
   std::optional<History::Fallback> fallback = history_.instead_of(in_folder.path, in_folder.hash);
   Candidate candidate;
   try {
     if (fallback && !fallback->file.empty()) {
-      candidate = stage(read(fallback->file), true);
+      candidate = stage(loader_.read(fallback->file), true);
       load(candidate, is_isolated());
       candidate.build->is_fallback = true;
     }
@@ -321,9 +309,10 @@ void Loader::Edit::tie(const BuildFile& file, Edit& other, const Build& needed) 
 }
 
 bool Loader::Edit::restart_runs_current() const try {
-  const Contents in_folder = read_from_folder();
+  const BuildContents in_folder = read_from_folder();
   const std::optional<History::Fallback> fallback = history_.instead_of(in_folder.path, in_folder.hash);
-  const std::uint64_t after_restart = fallback && !fallback->file.empty() ? read(fallback->file).hash : in_folder.hash;
+  const std::uint64_t after_restart =
+      fallback && !fallback->file.empty() ? loader_.read(fallback->file).hash : in_folder.hash;
   return after_restart == module_.current->file->hash;
 } catch (const std::exception&) {
   return false;

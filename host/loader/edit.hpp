@@ -70,18 +70,10 @@ class Loader::Edit {
   [[nodiscard]] bool restart_runs_current() const;
 
  private:
-  /// A build as it has been read, and not yet probed.
-  struct Contents {
-    std::filesystem::path path;
-    std::string bytes;
-    std::uint64_t hash = 0;
-  };
-
-  [[nodiscard]] Contents read(const std::filesystem::path& path) const;
-  [[nodiscard]] Contents read_from_folder() const { return read(find_module(loader_.folders_, module_.name)); }
+  [[nodiscard]] BuildContents read_from_folder() const { return loader_.read_module(module_.name); }
   /// A file that `is_private` is one of the History's, and is used where it is. Any other is copied, so that
   /// overwriting or deleting it harms nothing.
-  Candidate stage(const Contents& contents, bool is_private);
+  Candidate stage(const BuildContents& contents, bool is_private);
   [[nodiscard]] Candidate candidate_for(std::shared_ptr<const BuildFile> file) const;
   [[nodiscard]] std::vector<std::shared_ptr<Build>> live() const;
   [[nodiscard]] std::shared_ptr<const BuildFile> last_that_ran() const;

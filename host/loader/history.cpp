@@ -83,11 +83,6 @@ fs::path History::last_good(std::uint64_t except) const {
   return {};
 }
 
-std::optional<History::Fallback> History::instead_of(const fs::path& file,
-                                                     const std::function<std::string()>& read) const {
-  return exists() ? instead_of(file, hash_of_build(read())) : std::nullopt;
-}
-
 std::optional<History::Fallback> History::instead_of(const fs::path& file, std::uint64_t hash) const {
   if (!exists()) return std::nullopt;
   const std::optional<Verdict> verdict = verdict_on(hash);

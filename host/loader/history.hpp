@@ -8,7 +8,6 @@
 // disk is full, and a verdict by a signal handler.
 #pragma once
 
-#include <functional>
 #include <optional>
 
 #include "loader/build_file.hpp"
@@ -32,9 +31,6 @@ class History {
 
   /// Nothing, unless the build in this file, which has this hash, has a verdict.
   [[nodiscard]] std::optional<Fallback> instead_of(const std::filesystem::path& file, std::uint64_t hash) const;
-  /// The same, for a file that has not been read. `read` gives its build, if that is needed.
-  [[nodiscard]] std::optional<Fallback> instead_of(const std::filesystem::path& file,
-                                                   const std::function<std::string()>& read) const;
   /// The newest that is whole and has no verdict, or an empty path.
   [[nodiscard]] std::filesystem::path last_good(std::uint64_t except) const;
   [[nodiscard]] bool exists() const;

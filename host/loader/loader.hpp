@@ -7,9 +7,9 @@
 
 #include "base/executor.hpp"
 #include "core/service/generation.hpp"
+#include "loader/build_contents.hpp"
 #include "loader/folders.hpp"
 #include "loader/history.hpp"
-#include "loader/script.hpp"
 
 namespace molt::host {
 
@@ -112,8 +112,11 @@ class Loader final : public ModuleSource {
   [[nodiscard]] std::vector<std::shared_ptr<Build>> live_builds() const;
   [[nodiscard]] const Folders& folders() const noexcept { return folders_; }
   [[nodiscard]] const LuaOptions& lua() const noexcept { return lua_; }
-  /// The build that is in a file of those folders.
-  [[nodiscard]] std::string read(const std::filesystem::path& file) const { return read_build(file, folders_, lua_); }
+  [[nodiscard]] BuildContents read(const std::filesystem::path& file) const {
+    return BuildContents::read(file, folders_, lua_);
+  }
+  /// The build that those folders have.
+  [[nodiscard]] BuildContents read_module(std::string_view name) const { return read(find_module(folders_, name)); }
 
   /// For a process that is dying: keeps the build at fault from running after the restart, if this run was upgraded to
   /// it. That is the first on the stack, or else the one that was `running`. It allocates nothing, and waits for

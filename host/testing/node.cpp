@@ -115,7 +115,7 @@ std::string Node::state_encoded(Target service) {
 
 void Node::upgrade(const std::filesystem::path& file, const std::vector<std::string>& drop) {
   // A script is built where it is, since the files that it requires are beside it.
-  host::write_file(world_->folder / (file.stem() += ".so"), world_->loader.read(file));
+  host::write_file(world_->folder / (file.stem() += ".so"), world_->loader.read(file).bytes);
   const host::UpgradeRequest request{.modules = {file.stem()}, .drop = drop};
   world_->entities.is_upgrading = true;
   const std::shared_ptr<void> upgrading(nullptr, [this](void* /*none*/) { world_->entities.is_upgrading = false; });

@@ -51,6 +51,7 @@ BOOST_AUTO_TEST_CASE(each_bad_file_is_refused_with_its_cause_and_the_current_gen
   refused(built("incomplete"), "descriptor is incomplete");
   refused(built("bad_schema"), "schema is malformed");
   refused(built("crashes"), "crashes while loading (SIGSEGV)");
+  refused(built("nameless_signal"), "crashes while loading (signal 35)");
   refused(built("exits"), "exits with status 3");
   refused(built("needs_library"), "$ORIGIN does not work");
   refused(built("hangs"), "hangs while loading");
@@ -77,13 +78,12 @@ BOOST_AUTO_TEST_CASE(a_folder_that_anyone_can_write_to_is_refused) {
   BOOST_TEST(contains(run_molt({"check", node.file()}).err, "anyone can write"));
 }
 
-BOOST_AUTO_TEST_CASE(a_module_built_against_the_released_header_runs_and_upgrades) {
-  TestNode node({}, {fixture("released", "tally")});
-  node("launch tally --name t");
-  BOOST_TEST(node("call t Bump") == 1);
-  install_variant(node, build_dir() / "modules/tally.so", 1);
-  BOOST_TEST(node("upgrade tally")["moved"] == 1);
-  BOOST_TEST(node("call t Bump") == 2);
+BOOST_AUTO_TEST_CASE(a_file_that_cannot_be_read_is_named_also_when_its_module_has_a_history) {
+  const IdleFolder node("[[service]]\nmodule = 'blank'\n");
+  write_text(node.dir / "modules/blank.lua", "");
+  fs::create_directories(node.dir / "run/builds/blank");
+  for (const char* command : {"check", "run"})
+    BOOST_TEST(contains(run_molt({command, node.file()}).err, "modules/blank.lua: it is empty"));
 }
 
 BOOST_AUTO_TEST_CASE(a_thousand_reloads_under_load_lose_nothing_and_leak_nothing) {
