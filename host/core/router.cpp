@@ -136,7 +136,7 @@ molt_status Router::route_by(NameResolver& resolver, std::string_view name, cons
     name_cache_.add(name, reached.service, reached.stamp);
     const molt_status status = post(reached.service, message, payload, limits).status;
     if (!is_gone(status) || tries == most_tries) return status;
-    --refusals_.at(status);
+    take_back_refusal(status);
     gone = reached.service;
   }
 }

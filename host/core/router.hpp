@@ -157,6 +157,8 @@ class Router {
 
   void count_late_reply() noexcept { ++late_replies_; }
   [[nodiscard]] std::uint64_t late_replies() const noexcept { return late_replies_; }
+  /// For a request that post() has refused, and that is tried again.
+  void take_back_refusal(molt_status status) noexcept { --refusals_.at(status); }
   /// Requests that were refused with this status.
   [[nodiscard]] std::uint64_t refusals(molt_status status) const noexcept { return refusals_.at(status); }
 

@@ -31,6 +31,7 @@ molt_status Routes::send_here(std::string_view name, const Envelope& message, st
     if (reached.status != MOLT_OK) return reached.status;
     const molt_status status = router_.post(reached.service, message, payload, limits).status;
     if (!is_gone(status) || tries == most_tries) return status;
+    router_.take_back_refusal(status);
     gone = reached.service;
   }
 }
