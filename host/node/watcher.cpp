@@ -52,6 +52,8 @@ void Watcher::poll(bool first) {
       seen.latest = stamp_all(file, seen);
     }
     if (first) seen.handled = seen.latest;
+    // A linker makes its output long before it writes to it.
+    if (std::error_code gone; !is_script(file) && std::filesystem::file_size(file, gone) == 0) continue;
     // A change stays unhandled until the module is loaded, since a load that is under way may have the older file.
     if (settled && loader_.is_loaded(module) && std::exchange(seen.handled, seen.latest) != seen.latest) act(module);
   }

@@ -26,15 +26,27 @@ BOOST_AUTO_TEST_CASE(a_file_that_changes_in_any_way_goes_live_and_a_broken_one_i
   BOOST_TEST(occurrences(node.log(), "not an ELF file") == before + 1);
 }
 
+BOOST_AUTO_TEST_CASE(a_file_that_a_linker_has_yet_to_write_is_no_error) {
+  Movers node("watch = 'upgrade'");
+  node("launch tally");
+  node.launch("m");
+  write_text(node.dir / "modules/mover.so", "");
+  for (const int variant : {2, 3}) {  // by the second, the watcher has seen the empty file twice
+    install_variant(node, build_dir() / "modules/tally.so", variant);
+    node.await_log(fmt::format("tally: 1 moved to generation {}", variant));
+  }
+  BOOST_TEST(!contains(node.log(), "keeps its old code"));
+}
+
 BOOST_AUTO_TEST_CASE(a_rolled_back_file_is_left_alone_until_it_changes) {
   Movers node("watch = 'upgrade'");
-  node.install(fixture("released", "tally"));
+  node.install(build_dir() / "modules/tally.so");
   node("launch tally");
   node.launch("m");
   node.put("renamed");
   eventually([&] { return node.build_of("m") == "renamed"; });
   node("rollback mover");
-  install_variant(node, fixture("released", "tally"), 1);  // shows that the watcher has looked again
+  install_variant(node, build_dir() / "modules/tally.so", 1);  // shows that the watcher has looked again
   node.await_log("tally: 1 moved");
   BOOST_TEST(node.build_of("m") == "first");
   node.put("widened");
