@@ -109,8 +109,8 @@ BOOST_AUTO_TEST_CASE(a_child_never_outlives_its_node_or_its_generation) {
   BOOST_TEST(!contains(node.log(), "crashed"));
 }
 
-BOOST_AUTO_TEST_CASE(a_module_of_the_first_release_needs_no_rebuild) {
-  TestNode node("[[module]]\nname = 'tally'\nisolate = true\n", {fixture("released", "tally")});
+BOOST_AUTO_TEST_CASE(a_module_in_c_goes_on_after_a_kill) {
+  TestNode node("[[module]]\nname = 'tally'\nisolate = true\n", {build_dir() / "modules/tally.so"});
   node("launch tally --name tally");
   BOOST_TEST(node("call tally Bump") == 1);
   kill(generation_of(node, "tally")["pid"], SIGKILL);

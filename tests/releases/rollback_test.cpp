@@ -90,7 +90,7 @@ BOOST_AUTO_TEST_CASE(a_service_that_has_gone_back_first_stays_back_and_a_canary_
 }
 
 BOOST_AUTO_TEST_CASE(beside_a_module_that_does_not_say_what_it_sends_a_message_may_be_in_use) {
-  install(fixture("released", "tally"));
+  install(build_dir() / "modules/tally.so");
   run("launch tally");
   BOOST_TEST(advice_of("rollback bank") == "rollback bank --drop Bonus --drop Interest");
 }
