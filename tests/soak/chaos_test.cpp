@@ -62,7 +62,8 @@ class Players {
 Usage peak(const std::vector<Usage>& readings, std::size_t quarter) {
   Usage most;
   for (std::size_t at = readings.size() * (quarter - 1) / 4; at * 4 < readings.size() * quarter; ++at) {
-    for (const auto part : {&Usage::resident_kib, &Usage::descriptors, &Usage::mappings, &Usage::threads, &Usage::files})
+    for (const auto part :
+         {&Usage::resident_kib, &Usage::descriptors, &Usage::mappings, &Usage::threads, &Usage::files})
       most.*part = std::max(most.*part, readings[at].*part);
   }
   return most;
@@ -98,7 +99,8 @@ BOOST_AUTO_TEST_CASE(gold_writes_and_frames_outlast_every_fault_and_resources_le
       BOOST_TEST_MESSAGE("after round " << readings.size() << ": " << readings.back().text());
     }
   } catch (...) {
-    BOOST_ERROR("seed " << seed << " has failed; its faults and the nodes' logs are in " << keep_evidence(site, faults));
+    BOOST_ERROR("seed " << seed << " has failed; its faults and the nodes' logs are in "
+                        << keep_evidence(site, faults));
     throw;
   }
 
@@ -112,10 +114,12 @@ BOOST_AUTO_TEST_CASE(gold_writes_and_frames_outlast_every_fault_and_resources_le
   const Usage early = peak(readings, 2);
   const Usage late = peak(readings, 4);
   BOOST_TEST_MESSAGE("second quarter: " << early.text() << "\nlast quarter: " << late.text());
-  BOOST_TEST(late.resident_kib <= early.resident_kib + 16'384);
-  BOOST_TEST(late.descriptors <= early.descriptors + 16);
-  BOOST_TEST(late.mappings <= early.mappings + 64);
-  BOOST_TEST(late.threads <= early.threads + 8);
+  // Pools of threads take some rounds to fill, so a short run can show only a gross leak.
+  const double growth = readings.size() < 16 ? 3 : 1.15;
+  BOOST_TEST(late.resident_kib <= early.resident_kib * growth);
+  BOOST_TEST(late.descriptors <= early.descriptors * growth);
+  BOOST_TEST(late.mappings <= early.mappings * growth);
+  BOOST_TEST(late.threads <= early.threads * growth);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -118,7 +118,7 @@ class Faults {
     for (Member* member : members) member->node.install(file);
   }
 
-  std::string install_good_build() {
+  std::string next_module() {
     if (to_upgrade_.empty()) {
       to_upgrade_ = {"market_player", "market_listing", "arena_account", "arena_map",     "arena_login",
                      "gate",          "journal",        "trader",        "postgres_store"};
@@ -126,6 +126,11 @@ class Faults {
     }
     std::string module = std::move(to_upgrade_.back());
     to_upgrade_.pop_back();
+    return module;
+  }
+
+  /// Gives the module. It is installed everywhere, so a node that is down will start on it.
+  std::string install_good_build(const std::string& module) {
     install({site_.members.begin(), site_.members.end()}, good_build(module), read_text(good_build(module)));
     return module;
   }
@@ -160,22 +165,22 @@ class Faults {
   }
 
   void upgrade() {
-    const std::string module = install_good_build();
-    insist(any_member(), "upgrade " + module + " --cluster");
+    Member& member = any_member();
+    insist(member, "upgrade " + install_good_build(next_module()) + " --cluster");
   }
 
   void upgrade_and_roll_back() {
-    const std::string module = install_good_build();
+    const std::string module = next_module();
     Member& member = any_member();
     // A rollback goes to a build that has run, and on a new node none may have.
     await([&] { return current(member, module)["services"] > 0; });
-    insist(member, "upgrade " + module);
+    insist(member, "upgrade " + install_good_build(module));
     insist(member, "rollback " + module);
   }
 
   void good_trial() {
-    const std::string module = install_good_build();
-    insist(any_member(), "upgrade " + module + " --trial 2s");
+    Member& member = any_member();
+    insist(member, "upgrade " + install_good_build(next_module()) + " --trial 2s");
   }
 
   void crashing_trial() {

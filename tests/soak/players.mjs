@@ -1,5 +1,6 @@
 // Plays the arena of each node in PORTS, through a proxy that cuts sockets at any byte. A broken promise ends it.
-// It prints a line of JSON for each session that ends, and its counts at each SIGUSR2, once every player has had a tick.
+// It prints a line of JSON for each session that ends, and its counts at each SIGUSR2, once every player has had a
+// tick.
 import assert from 'node:assert/strict';
 import {setTimeout as sleep} from 'node:timers/promises';
 
@@ -8,7 +9,13 @@ import {below, Client, startProxy, WebSocket} from '../clients/rig.mjs';
 const playersPerNode = 8;
 const patience = 120_000;
 
-const counts = {'client sockets cut': 0, 'logins': 0, 'logins refused': 0, 'ticks': 0, 'answers': 0};
+const counts = {
+  'client sockets cut': 0,
+  'logins': 0,
+  'logins refused': 0,
+  'ticks': 0,
+  'answers': 0
+};
 const print = line => console.log(JSON.stringify(line));
 const all = new Set();
 let awaited = new Set();
@@ -32,7 +39,9 @@ async function savedScore(port, name) {
   }
 }
 
-/** Plays until the session ends, and gives whether it was welcomed. `player.saved` is a score that may never be lost. */
+/**
+ * Plays until the session ends, and gives whether it was welcomed. `player.saved` is a score that may never be lost.
+ */
 async function playSession(client, player, port) {
   let [id, tick, score] = [undefined, undefined, player.saved];
   client.on('Welcome', ({you}) => {
