@@ -3,6 +3,9 @@
 # The version script leaves one exported symbol. Without it, GCC's unique symbols would be shared between a module's
 # generations, and keep the first one mapped for ever.
 function(molt_add_module name)
+  if(NOT CMAKE_CXX_COMPILER_LOADED AND ARGN MATCHES "\\.(cpp|cc|cxx)")
+    message(FATAL_ERROR "molt_add_module needs C++ in this project: call enable_language(CXX) first")
+  endif()
   if(NOT MOLT_MODULE_DIR)
     set(MOLT_MODULE_DIR "${CMAKE_BINARY_DIR}/modules")
   endif()
