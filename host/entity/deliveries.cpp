@@ -3,7 +3,7 @@
 namespace molt::host::entity {
 namespace {
 
-/// With the weight of a small post, this is about 70,000 of them.
+/// With the weight of a small post, this is about 80,000 of them.
 constexpr std::size_t most_delivering_bytes = std::size_t{64} << 20U;
 /// A handler that ends its own instance each time must not do so for ever.
 constexpr int most_losses = 10;

@@ -210,7 +210,7 @@ std::optional<Supervisor::Step> Supervisor::update(const EntryPtr& entry, const 
   if (id != 0 && before.config != wanted.config) changes.emplace_back("pass on the new config");
   if (id != 0 && restart_keys(before) != restart_keys(wanted)) changes.emplace_back("change its supervision");
   if (id != 0 && launch_keys(before) != launch_keys(wanted))
-    changes.emplace_back("its new limits need a restart of the service");
+    changes.emplace_back("its new limits or on_exception need a restart of the service");
   if (changes.empty()) return std::nullopt;
   Step step{title(wanted), fmt::format("{}", fmt::join(changes, "; ")), {}};
   if (dry_run) return step;

@@ -81,6 +81,6 @@ class Script {
 /// The hooks' names, in the order of their kinds.
 inline constexpr std::array hook_names{"start", "stop", "suspend", "resume", "reconfigure"};
 /// A call that a service makes to itself, to go to the back of its mailbox.
-inline constexpr const char* yield_message = "LuaYield";
+inline constexpr const char* yield_message = "molt.detail.Yield";
 
 }  // namespace molt::lua
