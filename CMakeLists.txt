@@ -12,6 +12,11 @@ find_package(fmt 9 REQUIRED GLOBAL)
 find_package(OpenSSL 3 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(tomlplusplus REQUIRED)
+# Lua and postgres_store are left out if their libraries are absent, but never from a build that is tested and packaged.
+set(required_by_tests "")
+if(MOLT_TESTS)
+  set(required_by_tests REQUIRED)
+endif()
 
 include(sdk/cmake/MoltModule.cmake)
 include(cmake/Targets.cmake)

@@ -1,7 +1,11 @@
 # Lua as compiled for C: the one for C++ throws an exception for every yield.
-find_path(MOLT_LUA_HEADERS lua.hpp PATH_SUFFIXES lua5.4 REQUIRED)
-find_library(MOLT_LUA lua5.4 REQUIRED)
-find_library(MOLT_LUA_CJSON lua5.4-cjson REQUIRED)
+find_path(MOLT_LUA_HEADERS lua.hpp PATH_SUFFIXES lua5.4 ${required_by_tests})
+find_library(MOLT_LUA lua5.4 ${required_by_tests})
+find_library(MOLT_LUA_CJSON lua5.4-cjson ${required_by_tests})
+if(NOT (MOLT_LUA_HEADERS AND MOLT_LUA AND MOLT_LUA_CJSON))
+  message(STATUS "molt: leaving out Lua, which needs Lua 5.4 and its cjson (liblua5.4-dev, lua-cjson-dev)")
+  return()
+endif()
 
 # Below the modules, since it is none until the loader has joined a script to it.
 set(standard_folder "${MOLT_MODULE_DIR}")
