@@ -1,5 +1,5 @@
 # An installation finds its parts relative to itself, so it can be moved. The build tree gets the same CMake package,
-# so that a project of `molt new` also works with a molt that was never installed.
+# so that a project of `molt new` also works with a molt that was never installed, such as a subproject's.
 include(CMakePackageConfigHelpers)
 
 set(package_dir lib/cmake/molt)
@@ -8,10 +8,13 @@ write_basic_package_version_file("${package_dir}/moltConfigVersion.cmake" COMPAT
 foreach(file IN LISTS package_files)
   configure_file("${file}" "${PROJECT_BINARY_DIR}/${package_dir}/" COPYONLY)
 endforeach()
+export(TARGETS molt molt_sdk molt_testing NAMESPACE molt:: FILE "${package_dir}/moltTargets.cmake")
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
 
 install(TARGETS molt molt_sdk molt_testing EXPORT molt RUNTIME DESTINATION bin ARCHIVE DESTINATION lib)
 install(EXPORT molt NAMESPACE molt:: FILE moltTargets.cmake DESTINATION ${package_dir})
-export(EXPORT molt NAMESPACE molt:: FILE "${package_dir}/moltTargets.cmake")
 install(FILES ${package_files} "${PROJECT_BINARY_DIR}/${package_dir}/moltConfigVersion.cmake" DESTINATION ${package_dir})
 install(DIRECTORY sdk/include/ DESTINATION include)
 configure_file(sdk/molt.pc.in molt.pc @ONLY)
