@@ -1,16 +1,12 @@
-#include "system/common.hpp"
+// molt built from source: installed, or as a subproject. tutorial_test.cpp has the packages.
+#include <boost/algorithm/string/replace.hpp>
+
+#include "desk.hpp"
 
 BOOST_AUTO_TEST_SUITE(install_test)
 using namespace molt::test;
 
-/// A user's folder, far from the checkout.
-struct Desk {
-  std::string sh(const std::string& command) {
-    const Ran ran = run_program({"sh", "-ec", command}, {.folder = dir.path()}, 1000s);
-    BOOST_TEST_REQUIRE(ran.status == 0, command << "\n" << ran.out << ran.err);
-    return ran.out;
-  }
-
+struct Greeter : Desk {
   /// Runs the project of `molt new greeter`, edits it, and sees the rebuild go live with the count kept.
   void launch_call_and_upgrade(
       const std::string& molt,
@@ -28,20 +24,11 @@ struct Desk {
     ctl("shutdown");
     BOOST_TEST(node.wait() == 0);
   }
-
-  TempDir dir;
 };
 
-BOOST_FIXTURE_TEST_CASE(a_new_project_works_with_an_installation_that_was_moved, Desk) {
+BOOST_FIXTURE_TEST_CASE(a_new_project_works_with_an_installation_that_was_moved, Greeter) {
   sh(fmt::format("cmake --install '{}' --prefix first; mv first prefix", build_dir().string()));
-  sh("prefix/bin/molt new greeter; cd greeter; cmake -S . -B build; cmake --build build");
-  BOOST_TEST(contains(sh("ctest --test-dir greeter/build"), "100% tests passed"));
-  // The kit looks for the standard modules where this installation now is.
-  BOOST_TEST(contains(sh("mv greeter/build/modules away; ! greeter/build/greeter_test; mv away greeter/build/modules"),
-                      (dir / "prefix/lib/molt/modules").string()));
-  launch_call_and_upgrade("prefix/bin/molt");
-
-  sh("rm -r greeter; prefix/bin/molt new greeter --lua");
+  sh("prefix/bin/molt new greeter --lua");
   launch_call_and_upgrade("prefix/bin/molt", "sed -i s/Hello/Welcome/ greeter.lua");
 
   sh(fmt::format(
@@ -50,29 +37,16 @@ BOOST_FIXTURE_TEST_CASE(a_new_project_works_with_an_installation_that_was_moved,
   BOOST_TEST(contains(sh("prefix/bin/molt inspect tally.so"), "Bump"));
 }
 
-BOOST_FIXTURE_TEST_CASE(the_deb_depends_on_the_libraries_that_it_links, Desk) {
-  sh(fmt::format("cpack --config '{}/CPackConfig.cmake' -G DEB -B . -D CPACK_DEBIAN_COMPRESSION_TYPE=zstd",
-                 build_dir().string()));
-  for (const char* package : {"libssl3", "libsqlite3-0", "liblua5.4-0", "lua-cjson", "libfmt-dev"})
-    BOOST_TEST(contains(sh("dpkg-deb --field molt_*.deb Depends"), package));
-  BOOST_TEST(contains(sh("dpkg-deb --contents molt_*.deb"), "./usr/lib/molt/modules/logger.so"));
-}
-
-BOOST_FIXTURE_TEST_CASE(a_project_can_fetch_molt_from_git_and_gets_no_tests_or_examples, Desk) {
+BOOST_FIXTURE_TEST_CASE(a_project_can_fetch_molt_from_git_without_tests_examples_lua_or_postgres, Greeter) {
   sh(
       fmt::format("mkdir repository; (cd '{}'; tar c CMakeLists.txt cmake host modules sdk) | tar x -C repository; "
                   "cd repository; git init -qb main; git add .; git -c user.name=t -c user.email=t commit -qm molt",
                   source_dir().string()));
   sh(fmt::format("'{}/bin/molt' new greeter", build_dir().string()));
-  write_text(dir / "greeter/CMakeLists.txt", fmt::format(R"(cmake_minimum_required(VERSION 3.25)
-project(greeter NONE)
-include(FetchContent)
-FetchContent_Declare(molt GIT_REPOSITORY "file://{}" GIT_TAG main)
-FetchContent_MakeAvailable(molt)
-enable_language(CXX)
-molt_add_module(greeter greeter.cpp)
-)",
-                                                         (dir / "repository").string()));
+  const std::string fetching =
+      between(read_text(source_dir() / "docs/tutorial.md"), "`find_package`:\n\n```cmake", "```");
+  write_text(dir / "fetching", boost::replace_all_copy(fetching, "URL", "file://" + (dir / "repository").string()));
+  sh("sed -i -e '/^find_package(molt/{r fetching' -e 'd}' greeter/CMakeLists.txt");
   // The host library takes minutes to compile, and this build has just done that to the same sources. So its units are
   // only preprocessed, which shows that they find their headers. The program and the modules are compiled in full.
   write_text(dir / "compile.sh", fmt::format(R"(set -e
@@ -84,9 +58,16 @@ done
 cp '{}'/"${{object#_deps/molt-build/}}" "$object"
 )",
                                              build_dir().string()));
-  sh(R"(cmake -S greeter -B greeter/build -G Ninja "-DCMAKE_CXX_COMPILER_LAUNCHER=sh;$PWD/compile.sh")");
+  const std::string configured = sh(R"(cmake -S greeter -B greeter/build -G Ninja -DMOLT_LUA=OFF \
+      -DCMAKE_DISABLE_FIND_PACKAGE_PostgreSQL=ON "-DCMAKE_CXX_COMPILER_LAUNCHER=sh;$PWD/compile.sh")");
+  for (const char* part : {"leaving out Lua", "leaving out postgres_store"}) BOOST_TEST(contains(configured, part));
   sh("cmake --build greeter/build -j $(nproc) --target molt logger greeter");
-  launch_call_and_upgrade("greeter/build/_deps/molt-build/bin/molt");
+  const std::string molt = "greeter/build/_deps/molt-build/bin/molt";
+  launch_call_and_upgrade(molt);
+
+  BOOST_TEST(contains(sh(fmt::format("{0} new script --lua; ! {0} check script/node.toml 2>&1", molt)), "has no Lua"));
+  sh(molt + " new second; cmake -S second -B second/build");
+  BOOST_TEST(contains(read_text(dir / "second/build/CMakeCache.txt"), "_deps/molt-build/lib/cmake/molt"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()
