@@ -20,7 +20,7 @@ install(DIRECTORY sdk/include/ DESTINATION include)
 configure_file(sdk/molt.pc.in molt.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/molt.pc" DESTINATION lib/pkgconfig)
 install(FILES conf/production.toml conf/molt.service DESTINATION share/molt)
-# As source, which npm compiles when a project installs it, so that building molt takes no Node.js.
+# As source, so that building molt takes no Node.js.
 install(DIRECTORY clients/js/src DESTINATION share/molt/client)
 install(FILES clients/js/package.json clients/js/tsconfig.json clients/js/README.md DESTINATION share/molt/client)
 install(FILES conf/completion.bash DESTINATION share/bash-completion/completions RENAME molt)

@@ -4,7 +4,7 @@ set(package "${PROJECT_BINARY_DIR}/js/node_modules/molt-client")
 file(GLOB sources CONFIGURE_DEPENDS src/*.ts)
 add_custom_command(OUTPUT "${package}/node_modules/.package-lock.json"
                    COMMAND "${CMAKE_COMMAND}" -E copy package.json package-lock.json "${package}"
-                   COMMAND npm ci --prefix "${package}" --ignore-scripts --prefer-offline --no-audit --no-fund --loglevel error
+                   COMMAND npm ci --prefix "${package}" --prefer-offline --no-audit --no-fund --loglevel error
                    DEPENDS package.json package-lock.json WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}" VERBATIM)
 add_custom_command(OUTPUT "${package}/dist/index.js"
                    COMMAND "${CMAKE_COMMAND}" -E rm -rf "${package}/src" "${package}/dist"
