@@ -43,10 +43,9 @@ BOOST_FIXTURE_TEST_CASE(a_project_can_fetch_molt_from_git_without_tests_examples
                   "cd repository; git init -qb main; git add .; git -c user.name=t -c user.email=t commit -qm molt",
                   source_dir().string()));
   sh(fmt::format("'{}/bin/molt' new greeter", build_dir().string()));
-  const std::string fetching =
-      between(read_text(source_dir() / "docs/tutorial.md"), "`find_package`:\n\n```cmake", "```");
-  write_text(dir / "fetching", boost::replace_all_copy(fetching, "URL", "file://" + (dir / "repository").string()));
-  sh("sed -i -e '/^find_package(molt/{r fetching' -e 'd}' greeter/CMakeLists.txt");
+  const std::string project = between(read_text(source_dir() / "docs/tutorial.md"), "examples:\n\n```cmake", "```");
+  write_text(dir / "greeter/CMakeLists.txt",
+             boost::replace_all_copy(project, " URL ", " file://" + (dir / "repository").string() + " "));
   // The host library takes minutes to compile, and this build has just done that to the same sources. So its units are
   // only preprocessed, which shows that they find their headers. The program and the modules are compiled in full.
   write_text(dir / "compile.sh", fmt::format(R"(set -e
