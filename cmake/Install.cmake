@@ -26,6 +26,10 @@ install(FILES clients/js/package.json clients/js/tsconfig.json clients/js/README
 install(FILES conf/completion.bash DESTINATION share/bash-completion/completions RENAME molt)
 install(DIRECTORY docs DESTINATION share/doc/molt)
 install(FILES README.md DESTINATION share/doc/molt)
+# What the manual quotes and links to, for reading. conf/ also has what nodes that ran there have left.
+install(DIRECTORY examples DESTINATION share/doc/molt PATTERN CMakeLists.txt EXCLUDE)
+file(GLOB sample_configs CONFIGURE_DEPENDS conf/*.toml)
+install(FILES ${sample_configs} conf/molt.service DESTINATION share/doc/molt/conf)
 
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_CONTACT "The molt project")
