@@ -14,6 +14,7 @@ function(molt_add_module name)
   target_link_options(${name} PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map"
                                       "LINKER:--build-id" "LINKER:--as-needed")
   set_target_properties(${name} PROPERTIES
+    DEFINE_SYMBOL "" # with a macro of its own, GCC would refuse it another module's precompiled headers
     PREFIX "" LIBRARY_OUTPUT_DIRECTORY "$<1:${MOLT_MODULE_DIR}>"
     C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()

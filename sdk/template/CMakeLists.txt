@@ -6,7 +6,8 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 molt_add_module(sample sample.cpp)
-target_precompile_headers(sample PRIVATE <molt/molt.hpp>)
+# Parsed once, and not at each rebuild. Another module shares them by target_precompile_headers(NAME REUSE_FROM sample).
+target_precompile_headers(sample PRIVATE <molt/molt.hpp> <molt/client_api.hpp> <molt/json.hpp>)
 
 enable_testing()
 add_executable(sample_test sample_test.cpp)
