@@ -59,7 +59,18 @@ void LoneNode::get(std::string_view key, const Caller& caller, Nanos /*deadline*
 void LoneNode::set(std::string_view key, std::string_view value, const Caller& caller, Nanos /*deadline*/) {
   if (value.size() > router.options().max_message)
     return router.fail(caller, detail::make_error(MOLT_TOO_LARGE, "the value is larger than max_message"), {});
+  const auto weight = [&](std::string_view of) { return of == nil ? 0 : key.size() + of.size() + 100; };
+  const std::size_t most = 16 * router.options().max_message;
   std::unique_lock lock(mutex_);
+  const auto old = values_.find(key);
+  const std::size_t bytes = value_bytes_ + weight(value) - (old != values_.end() ? weight(old->second) : 0);
+  if (bytes > most) {
+    lock.unlock();
+    return router.fail(
+        caller,
+        detail::make_error(MOLT_REFUSED, fmt::format("the values may take {} bytes, 16 times max_message", most)), {});
+  }
+  value_bytes_ = bytes;
   if (value == nil) values_.erase(std::string(key));
   if (value != nil) values_[std::string(key)] = value;
   lock.unlock();

@@ -34,6 +34,8 @@ class LoneNode final : public Feature, public ClusterTable, public NameResolver 
   mutable Directory directory_;
   std::uint64_t last_revision_ = 0;
   StringMap<std::string> values_;
+  /// The sum of their weights.
+  std::size_t value_bytes_ = 0;
 };
 
 }  // namespace molt::host

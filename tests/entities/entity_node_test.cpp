@@ -242,4 +242,17 @@ BOOST_AUTO_TEST_CASE(a_lone_node_has_the_clusters_datacenter) {
   BOOST_TEST(node(R"(call shared Get {"key": "motd"})") == "hello");
 }
 
+BOOST_AUTO_TEST_CASE(a_lone_nodes_shared_values_have_a_limit) {
+  TestNode node("max_message = '8KiB'\n[[service]]\nmodule = 'cluster_datacenter'\nname = 'shared'\n");
+  const auto set = [&](int key, const Json& value) {
+    return node.error("call shared Set " + Json{{"key", std::to_string(key)}, {"value", value}}.dump());
+  };
+  const std::string value(8000, 'v');
+  for (int key = 0; key < 16; ++key) BOOST_TEST(set(key, value) == "(it succeeded)");
+  BOOST_TEST(contains(set(16, value), "the values may take 131072 bytes"));
+  BOOST_TEST(set(0, value) == "(it succeeded)");
+  set(0, nullptr);
+  BOOST_TEST(set(16, value) == "(it succeeded)");
+}
+
 BOOST_AUTO_TEST_SUITE_END()
