@@ -139,7 +139,7 @@ Error Fibers::error_of(Fiber& fiber, int status) {
       const int table = lua_gettop(main);
       const std::string code(get_field(main, table, "code") == LUA_TSTRING ? string_at(main, -1) : "");
       const std::string cause(get_field(main, table, "text") == LUA_TSTRING ? string_at(main, -1) : "");
-      const bool is_received = get_field(main, table, "received") != LUA_TNIL;
+      const bool is_received = get_field(main, table, "molt.detail.received") != LUA_TNIL;
       lua_settop(main, table - 1);
       if (!code.empty() && !(is_received && detail::is_node_code(code))) return {code, cause};
     }

@@ -166,7 +166,7 @@ void push_error(lua_State* lua, std::string_view code, std::string_view text, bo
   set_field(lua, "text");
   if (is_received) {
     lua_pushboolean(lua, 1);
-    set_field(lua, "received");
+    set_field(lua, "molt.detail.received");
   }
   push_metatable(lua, error_type, {{"__tostring", error_to_text}, {"__concat", concatenate}});
   lua_setmetatable(lua, -2);

@@ -218,7 +218,8 @@ local start_second, start_steady
 
 function skynet.starttime()
   if not start_second then
-    local times = molt.setting "lua.started" or { 0, math.floor((molt.wall_now() - molt.now()) * 1e3 + 0.5) * 1000000 }
+    local times = molt.setting "molt.detail.started"
+      or { 0, math.floor((molt.wall_now() - molt.now()) * 1e3 + 0.5) * 1000000 }
     start_second, start_steady = times[2] // 1000000000, times[1] - times[2] % 1000000000
   end
   return start_second

@@ -17,7 +17,7 @@ inline constexpr std::string_view script_mark = "molt-lua";
 /// The runtime gives this, and then the cause, in place of the schema of a script that does not load.
 inline constexpr char script_failure_mark = '!';
 /// The node's steady and wall times at its start, as a setting.
-inline constexpr std::string_view node_start_setting = "lua.started";
+inline constexpr std::string_view node_start_setting = "molt.detail.started";
 
 struct ScriptFile {
   /// What its errors call it.
