@@ -41,6 +41,7 @@ class Load {
         thrown_by([&] { eventually([&] { return is_quiet() && (totals = add_up()) == expected && is_quiet(); }); });
     BOOST_TEST_REQUIRE(failure == "(nothing thrown)", totals << " and not " << expected << ", with " << ask("posts")
                                                              << " and " << ask("posts --failed") << ": " << failure);
+    BOOST_TEST_REQUIRE(ask("posts")["failed"] == 0, ask("posts --failed"));
     for (unsigned number = 0; number < journals; ++number) {
       const std::uint64_t last = ask(fmt::format("call journal/{} Read", number))["last"];
       BOOST_TEST_REQUIRE(last >= acknowledged_.at(number));
