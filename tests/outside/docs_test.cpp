@@ -34,11 +34,29 @@ BOOST_AUTO_TEST_CASE(each_piece_of_code_is_an_excerpt_of_the_file_that_it_names)
   BOOST_TEST(checked > 10);
 }
 
+/// As GitHub makes them from the headings.
+std::set<std::string> anchors_of(const fs::path& page) {
+  std::set<std::string> anchors;
+  for (const auto& [at, heading] : spans("\n" + read_text(page), "\n#", "\n")) {
+    std::string anchor;
+    for (const unsigned char each : heading.substr(heading.find(' ') + 1)) {
+      if (each == ' ') anchor += '-';
+      if (std::isalnum(each) != 0 || each == '-' || each == '_') anchor += static_cast<char>(std::tolower(each));
+    }
+    anchors.insert(anchor);
+  }
+  return anchors;
+}
+
 BOOST_AUTO_TEST_CASE(each_link_leads_somewhere) {
   for (const fs::path& page : pages()) {
     for (const auto& [at, link] : spans(read_text(page), "](", ")")) {
-      if (link.find_first_of(" :") == std::string::npos && !link.empty())
-        BOOST_TEST(fs::exists(page.parent_path() / link.substr(0, link.find('#'))), page << ": " << link);
+      if (link.find_first_of(" :") != std::string::npos || link.empty()) continue;
+      const std::size_t hash = link.find('#');
+      const fs::path target = hash == 0 ? page : page.parent_path() / link.substr(0, hash);
+      BOOST_TEST(fs::exists(target), page << ": " << link);
+      if (hash != std::string::npos)
+        BOOST_TEST(anchors_of(target).contains(link.substr(hash + 1)), page << ": " << link);
     }
   }
 }
