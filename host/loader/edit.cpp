@@ -175,6 +175,21 @@ void Loader::Edit::start() {
                .sat_out = history_.has_sat_out(candidate.file->hash)});
 }
 
+void Loader::Edit::start_last_good() {
+  const fs::path file = history_.last_good(0);
+  if (file.empty()) return;
+  const std::uint64_t in_folder = read_from_folder().hash;
+  try {
+    const BuildContents good = loader_.read(file);
+    if (good.hash == in_folder) return;
+    Candidate candidate = stage(good, true);
+    load(candidate, is_isolated());
+    set_lineage({.current = candidate.build});
+  } catch (const Error& error) {
+    loader_.log_(Level::warn, "the last good build of {} is no way back: {}", module_.name, error.text());
+  }
+}
+
 bool Loader::Edit::reload() {
   Candidate candidate = stage();
   if (candidate.build && candidate.build == module_.current) return false;

@@ -36,6 +36,9 @@ class Loader::Edit {
 
   /// For a module that is not loaded: makes the folder's file current, or the last good build if that one is bad.
   void start();
+  /// Likewise, so that a trial of the folder's file has a way back: makes the last good build of an earlier run
+  /// current, if there is one that is another build and still loads.
+  void start_last_good();
   /// Loads the folder's file and publishes it. False if it was current already.
   bool reload();
 

@@ -52,6 +52,12 @@ Rollout::Rollout(Loader& loader, const ServiceTable& services, Router& router, J
 
 // Before anything changes
 
+void Rollout::find_way_back() {
+  if (was_current_ || request_.rollback || request_.dry_run) return;
+  edit_.start_last_good();
+  was_current_ = edit_.current();
+}
+
 void Rollout::stage(bool stays) {
   if (request_.only != 0) {
     const std::optional<Snapshot> service = services_.snapshot(request_.only);

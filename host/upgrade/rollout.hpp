@@ -16,6 +16,8 @@ class Rollout {
   Rollout(Loader& loader, const ServiceTable& services, Router& router, Jobs& jobs, const UpgradeRequest& request,
           const std::string& module, ModuleReport& report);
 
+  /// Before a trial, since a module that is not loaded yet may have run before.
+  void find_way_back();
   /// Finds the target: the folder's build, the one that a rollback leads to, or with `stays` the current one.
   void stage(bool stays);
   /// Whether there is a build to try, and one to go back to.

@@ -69,7 +69,11 @@ class Upgrader::Release {
       return standing == Standing::fell_short || (standing == Standing::sat_out && rollouts_.size() > 1) ||
              (standing == Standing::rolled_back && has_more_to_undo);
     };
-    for (Rollout& rollout : rollouts_) rollout.stage(request_.rollback && stays(rollout.edit().standing()));
+    for (Rollout& rollout : rollouts_) {
+      if (request_.trial.value_or(upgrader_.loader_.options_of(rollout.report.module).trial) != 0)
+        rollout.find_way_back();
+      rollout.stage(request_.rollback && stays(rollout.edit().standing()));
+    }
     trial_ = length_of_trial();
     for (Rollout& rollout : rollouts_) {
       rollout.report.trial = rollout.can_begin_trial() ? trial_ : 0;

@@ -232,6 +232,26 @@ BOOST_AUTO_TEST_CASE(a_restart_runs_only_a_build_that_has_got_past_its_trial) {
   BOOST_TEST(build_after_restart() == "grown");
 }
 
+BOOST_AUTO_TEST_CASE(a_module_that_is_not_loaded_yet_goes_back_to_the_last_good_build_of_an_earlier_run) {
+  for (const auto& [keys, flags] : {std::pair("", " --trial 1h"), std::pair("trial = '1h'", "")}) {
+    NodeProcess node("[[module]]\nname = 'fragile'\n"s + keys, {fragile_build("first")});
+    BOOST_TEST(contains(node("upgrade fragile --trial 1h")["warning"].get<std::string>(), "no build to go back to"));
+    node("launch fragile");
+    node.install(fragile_build("grown"));
+    node("upgrade fragile --trial none");
+    node("rollback fragile");
+    node("shutdown");
+    node.process().wait();
+    node.start();
+
+    node("upgrade fragile"s + flags);
+    node("launch fragile --name a");
+    BOOST_TEST(status_of(node)["build"] == "grown");
+    BOOST_TEST(node.error(R"(call a Add {"crash": "segfault"})").starts_with("crashed: "));
+    BOOST_TEST(status_of(node)["build"] == "first");
+  }
+}
+
 BOOST_AUTO_TEST_CASE(no_call_under_load_is_lost_to_trials_that_fail_or_pass) {
   Court<> node;
   node("launch hammer --name hammer");

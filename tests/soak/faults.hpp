@@ -140,6 +140,7 @@ class Faults {
     mend_all();
     site_.await_owners();  // a node with no shards would give the build nothing to crash on
     std::string module = std::array{"arena_map", "market_player", "journal"}.at(bad_builds_++ % 3);
+    await_service(member, module);
     if (module == "journal") {
       std::string text = read_text(script(module));
       text.insert(text.find("-- a broken build crashes here"), "if entry.number % 5 == 0 then os.exit(1) end ");
@@ -164,6 +165,11 @@ class Faults {
     return {};
   }
 
+  /// A trial or a rollback goes back to a build that has run, and on a new node none may have.
+  void await_service(Member& member, const std::string& module) {
+    await([&] { return current(member, module)["services"] > 0; });
+  }
+
   void upgrade() {
     Member& member = any_member();
     insist(member, "upgrade " + install_good_build(next_module()) + " --cluster");
@@ -172,8 +178,7 @@ class Faults {
   void upgrade_and_roll_back() {
     const std::string module = next_module();
     Member& member = any_member();
-    // A rollback goes to a build that has run, and on a new node none may have.
-    await([&] { return current(member, module)["services"] > 0; });
+    await_service(member, module);
     insist(member, "upgrade " + install_good_build(module));
     insist(member, "rollback " + module);
   }
