@@ -11,7 +11,7 @@ const std::set<std::string> stable{"changes", "code", "health", "module", "moved
 
 /// The path of the first thing in `before` that `after` lacks, or nothing. Rows may have been added between others.
 std::optional<std::string> first_loss(const Json& before, const Json& after, bool is_exact) {
-  const std::string differs = fmt::format(" was {:.200}, and is {:.200}", before.dump(), after.dump());
+  std::string differs = fmt::format(" was {:.200}, and is {:.200}", before.dump(), after.dump());
   if (before.is_number() ? !after.is_number() : before.type() != after.type()) return differs;
   if (before.is_object()) {
     for (const auto& [key, value] : before.items()) {
@@ -49,7 +49,7 @@ struct Twins {
   void compare(const std::string& command, Answer kind = Answer::report) const {
     Json before = released.respond(command);
     BOOST_TEST(before["ok"] == (kind != Answer::failure), command << ": " << before);
-    // It warned that a restart would undo the rollback, which is no longer so.
+    // It always warned that a restart would undo the rollback, which today's does only if that is so.
     if (command.starts_with("rollback") && kind != Answer::failure) before["result"].erase("warning");
     const auto loss = first_loss(before, todays.respond(command), kind == Answer::exact);
     BOOST_TEST(!loss, command << ": " << loss.value_or(""));
