@@ -62,8 +62,8 @@ class Players {
 Usage peak(const std::vector<Usage>& readings, std::size_t quarter) {
   Usage most;
   for (std::size_t at = readings.size() * (quarter - 1) / 4; at * 4 < readings.size() * quarter; ++at) {
-    for (const auto part :
-         {&Usage::resident_kib, &Usage::descriptors, &Usage::mappings, &Usage::threads, &Usage::files})
+    for (const auto part : {&Usage::resident_kib, &Usage::descriptors, &Usage::mappings, &Usage::threads, &Usage::files,
+                            &Usage::retained})
       most.*part = std::max(most.*part, readings[at].*part);
   }
   return most;
@@ -116,9 +116,11 @@ BOOST_AUTO_TEST_CASE(gold_writes_and_frames_outlast_every_fault_and_resources_le
   BOOST_TEST_MESSAGE("second quarter: " << early.text() << "\nlast quarter: " << late.text());
   // Pools of threads take some rounds to fill, so a short run can show only a gross leak.
   const double growth = readings.size() < 16 ? 3 : 1.15;
-  BOOST_TEST(late.resident_kib <= early.resident_kib * growth);
-  BOOST_TEST(late.descriptors <= early.descriptors * growth);
-  BOOST_TEST(late.mappings <= early.mappings * growth);
+  // Each old build of postgres_store and of the login keeps its file open and mapped, as docs/libraries.md says.
+  const std::size_t retained = late.retained - early.retained;
+  BOOST_TEST(late.resident_kib <= (early.resident_kib * growth) + (512 * retained));
+  BOOST_TEST(late.descriptors <= (early.descriptors * growth) + retained);
+  BOOST_TEST(late.mappings <= (early.mappings * growth) + (5 * retained));
   BOOST_TEST(late.threads <= early.threads * growth);
 }
 
