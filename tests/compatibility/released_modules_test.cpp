@@ -74,6 +74,33 @@ BOOST_AUTO_TEST_CASE(a_timer_and_a_kept_reply_cross_from_a_released_build_to_tod
   BOOST_TEST(winner.get()["result"] == Json({{"bidder", "Ada"}, {"cents", 5}}));
 }
 
+BOOST_AUTO_TEST_CASE(the_released_standard_modules_run_and_upgrade_to_todays) {
+  Deployment node(bare_node + service_entry("store", "store") + service_entry("channel", "channel") +
+                  service_entry("datacenter", "near") + service_entry("cluster_datacenter", "far") +
+                  service_entry("tables", "tables", "config.folder = 'tables'") +
+                  service_entry("gate", "gate", "config.listen = '127.0.0.1:0'"));
+  write_text(node.dir / "conf/tables/items.toml", "[sword]\ndamage = 5\n");
+  const Words modules{"channel", "cluster_datacenter", "datacenter", "gate", "logger", "store", "tables"};
+  for (const std::string& module : modules) node.install(released_module(module));
+  node.start(todays_molt);
+  node(R"(call store Put {"key": "k", "value": 1})");
+  std::map<std::string, std::future<Json>> waits;
+  for (const std::string name : {"near", "far"}) {
+    waits[name] = meanwhile(
+        [&node, name] { return node.respond("call " + name + R"( Wait {"key": "k", "timeout": "1m"} --timeout 1m)"); });
+    eventually([&] { return !node("state " + name)["waiters"].empty(); });
+  }
+  for (const std::string& module : modules) {
+    node.install(build_dir() / "modules" / (module + ".so"));
+    BOOST_TEST(node("upgrade " + module)["moved"] == 1, module);
+  }
+  BOOST_TEST(node(R"(call store Get {"key": "k"})") == 1);
+  for (auto& [name, wait] : waits) {
+    node("call " + name + R"( Set {"key": "k", "value": 2})");
+    BOOST_TEST(wait.get()["result"] == 2);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(modules_in_cpp_and_c_are_isolated_and_are_entities_with_no_rebuild) {
   for (const auto& [module, message] : {std::pair("counter", "Add"), std::pair("tally", "Bump")}) {
     Deployment node(bare_node + service_entry(module, "plain") +
