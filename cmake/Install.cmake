@@ -30,6 +30,8 @@ install(FILES README.md DESTINATION share/doc/molt)
 install(DIRECTORY examples DESTINATION share/doc/molt PATTERN CMakeLists.txt EXCLUDE)
 file(GLOB sample_configs CONFIGURE_DEPENDS conf/*.toml)
 install(FILES ${sample_configs} conf/molt.service DESTINATION share/doc/molt/conf)
+file(GLOB abi_headers CONFIGURE_DEPENDS sdk/include/molt/*abi.h)
+install(FILES ${abi_headers} DESTINATION share/doc/molt/sdk/include/molt)
 
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_CONTACT "The molt project")
